@@ -1,0 +1,1 @@
+"""Class-incremental recognition in SAR images."""

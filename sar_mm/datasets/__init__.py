@@ -1,0 +1,1 @@
+"""Layouts to named samples, and a phase's view of them."""

@@ -1,0 +1,24 @@
+"""Child registries of mmengine's. Upstream parts keep their prefix, as in ``mmdet.FPN``."""
+
+from mmengine import registry as root
+from mmengine.registry import Registry
+
+SCOPE = 'sar_mm'
+
+
+def _child(parent: Registry, *modules: str) -> Registry:
+    locations = [f'{SCOPE}.{module}' for module in modules]
+    return Registry(parent.name, parent=parent, scope=SCOPE, locations=locations)
+
+
+MODELS = _child(root.MODELS, 'models')
+DATASETS = _child(root.DATASETS, 'datasets.scenes')
+TRANSFORMS = _child(root.TRANSFORMS, 'datasets.transforms')
+METRICS = _child(root.METRICS, 'evaluation.metrics')
+HOOKS = _child(root.HOOKS, 'engine.hooks')
+LOOPS = _child(root.LOOPS, 'engine.loops')
+
+# How a data set lies on disk.
+LAYOUTS = Registry('layout', scope=SCOPE, locations=['sar_mm.datasets.layouts'])
+# Work that runs before or after a phase's gradient steps.
+STEPS = Registry('step', scope=SCOPE, locations=['sar_mm.models'])
