@@ -1,0 +1,156 @@
+"""What all layouts share: splits, renaming and the report of missing files."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from sar_mm.datasets.samples import Listing, Problem, Sample, share_of
+from sar_mm.errors import ConfigError, DataError
+from sar_mm.protocol import MAX_CLASSES, class_key
+
+
+class Layout:
+    """A subclass says which parts a folder has, and lists the samples of some of them.
+
+    Args:
+        names: Classes to rename. Two that get one name become one class.
+        test_share: The share to hold out as the test split, if the data has none.
+        split_seed: Chooses which samples those are.
+    """
+
+    task: str
+    #: How to lay the data out and, for a public set, where to get it.
+    advice: str
+
+    def __init__(
+        self,
+        names: Mapping[str, str] | None = None,
+        test_share: float | None = None,
+        split_seed: int = 0,
+    ) -> None:
+        if test_share is not None and not (isinstance(test_share, float) and 0 < test_share < 1):
+            raise ConfigError(f'test_share is a number between 0 and 1, not {test_share!r}.')
+        for old, new in (names or {}).items():
+            if not isinstance(new, str) or not new.strip():
+                raise ConfigError(f'names gives {old!r} a new name, which cannot be {new!r}.')
+        self.names = {class_key(str(old)): new for old, new in (names or {}).items()}
+        self.test_share = test_share
+        self.split_seed = split_seed
+
+    def locate(self, root: Path) -> Path | None:
+        """The folder at or under ``root`` that holds this layout, if there is one."""
+        return root
+
+    def parts(self, folder: Path) -> Collection[str]:
+        """Which of ``train``, ``val``, ``trainval`` and ``test`` the data defines."""
+        return ()
+
+    def list_part(self, folder: Path, part: str | None) -> Listing:
+        """The samples of one part, or all of them. Absent images go in ``missing``."""
+        raise NotImplementedError
+
+    def standard_name(self, name: str) -> str:
+        """A public set's usual name for one of its labels."""
+        return name
+
+    def has_splits(self, root: str | Path) -> bool:
+        """Whether ``train`` and ``test`` mean anything but everything and nothing."""
+        return bool(self.parts(self._find(root))) or self.test_share is not None
+
+    def read(self, root: str | Path, split: str) -> Listing:
+        if split not in ('train', 'test', 'all'):
+            raise ConfigError(f'A split is train, test or all, not {split!r}.')
+        folder = self._find(root)
+        listing = self._list_split(folder, split)
+        self._rename(folder, listing)
+        for sample in listing.missing:
+            names = tuple(dict.fromkeys(sample.names))
+            # A scene with no box teaches no class, so no model is wrong for the lack of it.
+            listing.problems.append(
+                Problem(sample.path, 'the image is missing.', bool(names), 'missing-image', names)
+            )
+        return listing
+
+    def _find(self, root: str | Path) -> Path:
+        root = Path(root).expanduser()
+        if not root.is_dir():
+            reason = 'is not a folder' if root.exists() else 'does not exist'
+            raise DataError(f'{root} {reason}. {self.advice}')
+        folder = self.locate(root)
+        if folder is None:
+            raise DataError(f'{root} is not laid out as {type(self).__name__}. {self.advice}')
+        return folder
+
+    def _list_split(self, folder: Path, split: str) -> Listing:
+        if split == 'all':
+            return self.list_part(folder, None)
+        train, test = choose_parts(self.parts(folder))
+        if test is None and self.test_share is not None:
+            listing = self.list_part(folder, train)
+            for samples in (listing.samples, listing.missing):
+                samples[:] = [s for s in samples if self._held_out(s) == (split == 'test')]
+            return listing
+        if split == 'test':
+            return self.list_part(folder, test) if test else Listing()
+        listing = self.list_part(folder, train)
+        if test and not train:
+            held_out = self.list_part(folder, test)
+            ids = {sample.id for sample in held_out.samples + held_out.missing}
+            for samples in (listing.samples, listing.missing):
+                samples[:] = [sample for sample in samples if sample.id not in ids]
+        return listing
+
+    def _held_out(self, sample: Sample) -> bool:
+        return share_of(sample.group or sample.id, self.split_seed) < (self.test_share or 0)
+
+    def _rename(self, folder: Path, listing: Listing) -> None:
+        """Apply the new names, and spell each class as it is first spelled."""
+        spellings: dict[str, str] = {}
+
+        @cache
+        def rename(label: str) -> str:
+            name = self.standard_name(label)
+            name = self.names.get(class_key(label)) or self.names.get(class_key(name), name)
+            name = spellings.setdefault(class_key(name), name)
+            if len(spellings) > MAX_CLASSES:
+                raise DataError(f'{folder} is past the limit of {MAX_CLASSES} classes.')
+            return name
+
+        for samples in (listing.samples, listing.missing):
+            for index, sample in enumerate(samples):
+                if any(rename(name) != name for name in sample.names):
+                    boxes = tuple(box._replace(name=rename(box.name)) for box in sample.boxes)
+                    label = sample.label and rename(sample.label)
+                    samples[index] = replace(sample, label=label, boxes=boxes)
+        listing.problems = [
+            replace(problem, names=tuple(map(rename, problem.names))) if problem.names else problem
+            for problem in listing.problems
+        ]
+
+
+def choose_parts(parts: Collection[str]) -> tuple[str | None, str | None]:
+    """The parts to train and test on. ``val`` stands in for ``test`` unless it is trained on."""
+    train = next((part for part in ('trainval', 'train') if part in parts), None)
+    candidates = ('test',) if train == 'trainval' else ('test', 'val')
+    return train, next((part for part in candidates if part in parts), None)
+
+
+def merge(listings: Iterable[Listing]) -> Listing:
+    """One listing in which each id occurs once."""
+    merged = Listing()
+    seen: set[str] = set()
+    for listing in listings:
+        merged.samples += [sample for sample in listing.samples if sample.id not in seen]
+        merged.missing += [sample for sample in listing.missing if sample.id not in seen]
+        merged.problems += listing.problems
+        seen.update(sample.id for sample in listing.samples + listing.missing)
+    merged.problems = list(dict.fromkeys(merged.problems))
+    return merged
+
+
+def cap(samples: list[Sample], limit: int, seed: int) -> list[Sample]:
+    """At most ``limit`` samples, drawn by id, in no way that depends on the split."""
+    return sorted(samples, key=lambda sample: share_of(f'cap/{sample.id}', seed))[:limit]

@@ -1,0 +1,81 @@
+"""What a layout reads: samples whose classes are names, and the problems that it met."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from sar_mm.errors import DataError
+
+
+class Box(NamedTuple):
+    """Corners in pixels, from the image's top left corner."""
+
+    name: str
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+    #: Neither taught nor scored, like VOC's `difficult` and COCO's `iscrowd`.
+    ignored: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """A chip with a ``label``, or a scene with ``boxes``."""
+
+    #: Unique in its data set, and the same wherever the data set is moved to.
+    id: str
+    path: Path
+    label: str | None = None
+    boxes: tuple[Box, ...] = ()
+    #: The part of the image to read: x1, y1, x2, y2.
+    window: tuple[int, int, int, int] | None = None
+    #: Samples of one group, such as one ship seen twice, stay on one side of a split.
+    group: str | None = None
+    #: The width and height that the annotation states, if it does.
+    size: tuple[int, int] | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [box.name for box in self.boxes] if self.label is None else [self.label]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    path: Path
+    message: str
+    #: Training on this data would give a wrong model.
+    fatal: bool = True
+    kind: str = 'annotation'
+    #: The classes that it concerns, if they are known. A phase that wants none of them goes on.
+    names: tuple[str, ...] | None = None
+
+    def __str__(self) -> str:
+        return f'{self.path}: {self.message}'
+
+    @classmethod
+    def from_error(
+        cls,
+        path: Path,
+        error: DataError,
+        kind: str = 'annotation',
+        names: tuple[str, ...] | None = None,
+    ) -> Problem:
+        return cls(path, str(error).removeprefix(f'{path}: '), kind=kind, names=names)
+
+
+@dataclass
+class Listing:
+    samples: list[Sample] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    #: Annotated samples whose image is absent. Each has a problem of the kind `missing-image`.
+    missing: list[Sample] = field(default_factory=list)
+
+
+def share_of(key: str, seed: int) -> float:
+    """A number from 0 to 1 that depends on nothing else, so adding files moves no other file."""
+    digest = hashlib.sha256(f'{seed}/{key}'.encode(errors='surrogateescape')).digest()
+    return int.from_bytes(digest[:6]) / 2**48

@@ -1,0 +1,109 @@
+"""Which reader opens a file. Its first bytes decide, never its extension."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
+
+from sar_mm.errors import DataError
+from sar_mm.imagery import phoenix
+from sar_mm.imagery.raster import DecodedRaster, Raster, check_fits_in_memory, check_size
+
+#: A PNG or JPEG with more pixels is read in windows.
+DECODE_WHOLE_PIXELS = 2**26
+
+# The names are those of GDAL's drivers.
+_SIGNATURES = {
+    'JPEG': (b'\xff\xd8\xff',),
+    'PNG': (b'\x89PNG\r\n\x1a\n',),
+    'GTiff': (b'II*\0', b'MM\0*', b'II+\0', b'MM\0+'),
+    'BMP': (b'BM',),
+}
+_HEADERS = {
+    'JPEG': JpegImagePlugin.JpegImageFile,
+    'PNG': PngImagePlugin.PngImageFile,
+    'BMP': BmpImagePlugin.BmpImageFile,
+}
+
+
+@contextmanager
+def _file_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    # Pillow reports a bad header as a SyntaxError.
+    except (OSError, SyntaxError, ValueError, struct.error, cv2.error) as error:
+        reason = getattr(error, 'strerror', None) or error
+        raise DataError(f'{path}: the image cannot be read: {reason}.') from error
+
+
+def format_of(path: Path) -> str:
+    with _file_errors(path), path.open('rb') as stream:
+        start = stream.read(32)
+    if start.lstrip().startswith(phoenix.SIGNATURE):
+        return 'Phoenix'
+    for name, signatures in _SIGNATURES.items():
+        if start.startswith(signatures):
+            return name
+    reason = 'it is not a TIFF, PNG, JPEG, BMP or Phoenix image' if start else 'the file is empty'
+    raise DataError(f'{path}: {reason}.')
+
+
+def image_size(path: str | Path) -> tuple[int, int]:
+    """Width and height, from the header alone."""
+    path = Path(path)
+    kind = format_of(path)
+    with _file_errors(path):
+        if kind == 'Phoenix':
+            return phoenix.read_header(path)[:2]
+        if kind != 'GTiff':
+            return _picture_size(path, kind)
+    raster = _open_with_gdal(path, kind)
+    raster.close()
+    return raster.width, raster.height
+
+
+def open_raster(path: Path) -> Raster:
+    kind = format_of(path)
+    with _file_errors(path):
+        if kind == 'Phoenix':
+            return DecodedRaster(path, phoenix.read_magnitude(path)[None])
+        if kind != 'GTiff':
+            width, height = _picture_size(path, kind)
+            if kind == 'BMP' or width * height <= DECODE_WHOLE_PIXELS:
+                check_fits_in_memory(path, width, height)
+                return _decode(path)
+    return _open_with_gdal(path, kind)
+
+
+def _picture_size(path: Path, kind: str) -> tuple[int, int]:
+    with path.open('rb') as stream:
+        width, height = _HEADERS[kind](stream).size
+    check_size(path, width, height)
+    return width, height
+
+
+def _open_with_gdal(path: Path, driver: str) -> Raster:
+    # Importing rasterio takes longer than reading a folder of chips.
+    from sar_mm.imagery.gdal import GdalRaster
+
+    return GdalRaster(path, driver)
+
+
+def _decode(path: Path) -> DecodedRaster:
+    # From memory, OpenCV refuses a truncated JPEG; from a path, it pads it with grey.
+    pixels = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise DataError(f'{path}: the image is truncated or damaged.')
+    if pixels.ndim == 2:
+        return DecodedRaster(path, pixels[None])
+    channels = list(cv2.split(pixels))
+    nodata = channels.pop() == 0 if len(channels) in (2, 4) else None
+    if all(np.array_equal(channels[0], other) for other in channels[1:]):
+        del channels[1:]
+    return DecodedRaster(path, np.stack(channels), nodata)

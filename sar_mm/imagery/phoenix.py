@@ -1,0 +1,45 @@
+"""MSTAR's Phoenix files: a text header, big-endian float32 magnitudes, then phases."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sar_mm.errors import DataError
+from sar_mm.imagery.raster import check_fits_in_memory, check_size
+
+SIGNATURE = b'[PhoenixHeaderVer'
+MAX_HEADER_BYTES = 16 << 10
+
+
+class Header(NamedTuple):
+    width: int
+    height: int
+    offset: int
+
+
+def read_header(path: Path) -> Header:
+    with path.open('rb') as stream:
+        text, end, _ = stream.read(MAX_HEADER_BYTES).partition(b'[EndofPhoenixHeader]')
+
+    def number(key: str) -> int | None:
+        match = re.search(rb'^%b= *(\d{1,12})\s*$' % key.encode(), text, re.MULTILINE)
+        return int(match[1]) if match else None
+
+    width, height, length = map(number, ('NumberOfColumns', 'NumberOfRows', 'PhoenixHeaderLength'))
+    if width is None or height is None or length is None or not end or length < len(text):
+        raise DataError(f'{path}: the Phoenix header is damaged.')
+    check_size(path, width, height)
+    return Header(width, height, length + (number('native_header_length') or 0))
+
+
+def read_magnitude(path: Path) -> np.ndarray:
+    width, height, offset = read_header(path)
+    check_fits_in_memory(path, width, height)
+    if path.stat().st_size < offset + 4 * width * height:
+        raise DataError(f'{path}: the file ends before its {width} x {height} float pixels do.')
+    magnitude = np.fromfile(path, '>f4', width * height, offset=offset)
+    return magnitude.astype(np.float32).reshape(height, width)
