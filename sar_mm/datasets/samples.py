@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -73,6 +74,10 @@ class Listing:
     problems: list[Problem] = field(default_factory=list)
     #: Annotated samples whose image is absent. Each has a problem of the kind `missing-image`.
     missing: list[Sample] = field(default_factory=list)
+
+    def where(self, keep: Callable[[Sample], bool]) -> Listing:
+        samples, missing = list(filter(keep, self.samples)), list(filter(keep, self.missing))
+        return Listing(samples, list(self.problems), missing)
 
 
 def share_of(key: str, seed: int) -> float:

@@ -38,17 +38,21 @@ def list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
     return folders, files
 
 
-def walk(folder: Path) -> Iterator[Path]:
-    """Every file under a folder, in a fixed order. Links are followed, each folder once."""
-    seen = set()
-    pending = [folder]
+def walk_folders(folder: Path) -> Iterator[tuple[Path, list[Path]]]:
+    """A folder and all those under it, each with its files. Links are followed, but not round."""
+    pending: list[tuple[Path, tuple[Path, ...]]] = [(folder, ())]
     while pending:
-        current = pending.pop()
-        if (real := current.resolve()) not in seen:
-            seen.add(real)
+        current, above = pending.pop()
+        if (real := current.resolve()) not in above:
             folders, files = list_folder(current)
-            yield from files
-            pending += reversed(folders)
+            yield current, files
+            pending += [(path, (*above, real)) for path in reversed(folders)]
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """Every file under a folder, in a fixed order."""
+    for _, files in walk_folders(folder):
+        yield from files
 
 
 def is_image(path: Path) -> bool:

@@ -1,6 +1,29 @@
 """How data sets lie on disk. Each layout lists samples whose classes are names."""
 
 from sar_mm.datasets.layouts.base import Layout
+from sar_mm.datasets.layouts.box_chips import BoxChips
+from sar_mm.datasets.layouts.class_folders import ClassFolders
+from sar_mm.datasets.layouts.coco import COCO
+from sar_mm.datasets.layouts.mstar import MSTAR
+from sar_mm.datasets.layouts.opensarship import OpenSARShip
+from sar_mm.datasets.layouts.public_scenes import MSAR, SSDD, SARAircraft
+from sar_mm.datasets.layouts.recognition import recognise
+from sar_mm.datasets.layouts.sar_acd import SARACD
 from sar_mm.datasets.layouts.voc import VOC
+from sar_mm.datasets.layouts.yolo import YOLO
 
-__all__ = ['VOC', 'Layout']
+__all__ = [
+    'COCO',
+    'MSAR',
+    'MSTAR',
+    'SARACD',
+    'SSDD',
+    'VOC',
+    'YOLO',
+    'BoxChips',
+    'ClassFolders',
+    'Layout',
+    'OpenSARShip',
+    'SARAircraft',
+    'recognise',
+]

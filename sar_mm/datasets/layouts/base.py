@@ -58,13 +58,13 @@ class Layout:
 
     def has_splits(self, root: str | Path) -> bool:
         """Whether ``train`` and ``test`` mean anything but everything and nothing."""
-        return bool(self.parts(self._find(root))) or self.test_share is not None
+        return bool(self.parts(self.find(root))) or self.test_share is not None
 
     def read(self, root: str | Path, split: str) -> Listing:
         if split not in ('train', 'test', 'all'):
             raise ConfigError(f'A split is train, test or all, not {split!r}.')
-        folder = self._find(root)
-        listing = self._list_split(folder, split)
+        folder = self.find(root)
+        listing = self.list_split(folder, split)
         self._rename(folder, listing)
         for sample in listing.missing:
             names = tuple(dict.fromkeys(sample.names))
@@ -74,7 +74,7 @@ class Layout:
             )
         return listing
 
-    def _find(self, root: str | Path) -> Path:
+    def find(self, root: str | Path) -> Path:
         root = Path(root).expanduser()
         if not root.is_dir():
             reason = 'is not a folder' if root.exists() else 'does not exist'
@@ -84,26 +84,24 @@ class Layout:
             raise DataError(f'{root} is not laid out as {type(self).__name__}. {self.advice}')
         return folder
 
-    def _list_split(self, folder: Path, split: str) -> Listing:
+    def list_split(self, folder: Path, split: str) -> Listing:
+        """A split's samples, under the names that the files give them."""
         if split == 'all':
             return self.list_part(folder, None)
         train, test = choose_parts(self.parts(folder))
         if test is None and self.test_share is not None:
             listing = self.list_part(folder, train)
-            for samples in (listing.samples, listing.missing):
-                samples[:] = [s for s in samples if self._held_out(s) == (split == 'test')]
-            return listing
+            return listing.where(lambda sample: self.is_held_out(sample) == (split == 'test'))
         if split == 'test':
             return self.list_part(folder, test) if test else Listing()
         listing = self.list_part(folder, train)
         if test and not train:
             held_out = self.list_part(folder, test)
             ids = {sample.id for sample in held_out.samples + held_out.missing}
-            for samples in (listing.samples, listing.missing):
-                samples[:] = [sample for sample in samples if sample.id not in ids]
+            return listing.where(lambda sample: sample.id not in ids)
         return listing
 
-    def _held_out(self, sample: Sample) -> bool:
+    def is_held_out(self, sample: Sample) -> bool:
         return share_of(sample.group or sample.id, self.split_seed) < (self.test_share or 0)
 
     def _rename(self, folder: Path, listing: Listing) -> None:
@@ -154,3 +152,14 @@ def merge(listings: Iterable[Listing]) -> Listing:
 def cap(samples: list[Sample], limit: int, seed: int) -> list[Sample]:
     """At most ``limit`` samples, drawn by id, in no way that depends on the split."""
     return sorted(samples, key=lambda sample: share_of(f'cap/{sample.id}', seed))[:limit]
+
+
+def withdrawn(id_list: Path, ids: Collection[str]) -> list[Problem]:
+    """Deleting an old class's files is no fault, even if a list still names them."""
+    if not ids:
+        return []
+    message = (
+        f'{len(ids)} of its entries, such as {min(ids)}, have neither an image nor an '
+        'annotation, and are left out.'
+    )
+    return [Problem(id_list, message, fatal=False, kind='withdrawn')]

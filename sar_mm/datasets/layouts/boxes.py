@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from sar_mm.datasets.samples import Box, Listing, Problem, Sample
 from sar_mm.errors import DataError
@@ -18,10 +20,13 @@ EDGE_TOLERANCE = 1.0
 LEAST_INSIDE = 0.5
 
 
-def number(value: object) -> float:
+def number(value: Any) -> float:
     """A coordinate, or NaN, which the box's check then reports."""
+    # A comma is a decimal one, but 1,234 could as well be a thousand and more.
+    if isinstance(value, str) and ',' in value and not re.search(r'[1-9]\d*,\d{3}\s*$', value):
+        value = value.replace(',', '.')
     try:
-        return float(value.replace(',', '.') if isinstance(value, str) else value)  # type: ignore[arg-type]
+        return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
 
@@ -46,14 +51,14 @@ def add_scene(listing: Listing, sample: Sample, source: Path, found: bool, where
     if found and sample.boxes and not (size and all(_is_inside(b, size) for b in sample.boxes)):
         with suppress(DataError):
             size = image_size(sample.path)
-    boxes, problems = check_boxes(sample.boxes, size, source, where)
+    boxes, problems = _check_boxes(sample.boxes, size, source, where)
     listing.problems += problems
-    if problems:
-        sample = replace(sample, boxes=boxes)
+    if problems or sample.size is None:
+        sample = replace(sample, boxes=boxes, size=sample.size or size)
     (listing.samples if found else listing.missing).append(sample)
 
 
-def check_boxes(
+def _check_boxes(
     boxes: tuple[Box, ...], size: tuple[int, int] | None, source: Path, where: str = ''
 ) -> tuple[tuple[Box, ...], list[Problem]]:
     kept, problems = [], []

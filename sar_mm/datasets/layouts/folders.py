@@ -11,6 +11,7 @@ from sar_mm.imagery.discovery import IMAGE_SUFFIXES, is_image, list_folder, walk
 
 # Unpacking an archive often adds a folder or two round the data.
 MAX_WRAPPERS = 3
+MAX_DEPTH = 16
 _PARTS = {
     'train': 'train',
     'training': 'train',
@@ -85,3 +86,9 @@ def written_path(text: str) -> str:
 def without_suffix(name: str) -> str:
     stem, dot, suffix = name.rpartition('.')
     return stem if dot + suffix.lower() in {*IMAGE_SUFFIXES, '.xml'} else name
+
+
+def tails(name: str) -> list[str]:
+    """``a/b/c``, ``b/c`` and ``c``: a path written on another machine ends like the one here."""
+    parts = [part for part in name.split('/') if part not in ('', '.', '..')][-MAX_DEPTH:]
+    return ['/'.join(parts[start:]) for start in range(len(parts))] or ['.']

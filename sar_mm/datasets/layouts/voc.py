@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from sar_mm.datasets.layouts.base import Layout, merge
+from sar_mm.datasets.layouts.base import Layout, merge, withdrawn
 from sar_mm.datasets.layouts.boxes import add_scene, check_count, number, stated_size
 from sar_mm.datasets.layouts.folders import (
     child,
@@ -15,6 +15,7 @@ from sar_mm.datasets.layouts.folders import (
     part_folders,
     part_of,
     relative_id,
+    tails,
     unwrap,
     without_suffix,
     written_path,
@@ -47,6 +48,15 @@ class VOC(Layout):
             homes = splits[part] if part else [home for homes in splits.values() for home in homes]
             return merge(_list(home, None, f'{relative_id(home, folder)}/') for home in homes)
         return _list(folder, _lists(folder)[part] if part else None)
+
+    def annotation_files(self, folder: Path) -> list[Path]:
+        homes = [home for homes in _split_folders(folder).values() for home in homes] or [folder]
+        files = (path for home in homes for path in walk(_annotations(home) or home))
+        return [path for path in files if path.suffix.lower() == '.xml']
+
+
+def labels_in(source: Path) -> set[str]:
+    return {box.name for box in _boxes(source, parse_xml(source, read_text(source)))}
 
 
 def _annotations(folder: Path) -> Path | None:
@@ -90,12 +100,7 @@ def _list(folder: Path, id_list: Path | None, prefix: str = '') -> Listing:
     listing = Listing()
     if id_list:
         listed = {_listed_stem(line, stems) for line in read_lines(id_list) if line}
-        if gone := sorted(listed - stems):
-            message = (
-                f'{len(gone)} of its ids, such as {gone[0]}, have neither an image nor an '
-                'annotation, and are left out.'
-            )
-            listing.problems.append(Problem(id_list, message, fatal=False, kind='withdrawn'))
+        listing.problems += withdrawn(id_list, listed - stems)
         stems &= listed
     for stem in sorted(stems):
         if stem not in annotations:
@@ -124,10 +129,9 @@ def _list(folder: Path, id_list: Path | None, prefix: str = '') -> Listing:
 
 def _listed_stem(line: str, stems: Collection[str]) -> str:
     """Lists hold stems, file names or whole paths."""
-    stem = written_path(line)
-    if stem not in stems:
-        stem = without_suffix(stem)
-    return stem if stem in stems else stem.rpartition('/')[2]
+    name = written_path(line)
+    candidates = [name, *tails(without_suffix(name))]
+    return next((stem for stem in candidates if stem in stems), candidates[-1])
 
 
 def _image(source: Path, tree: Element, candidates: list[Path]) -> Path:
