@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,9 +20,6 @@ from sar_mm.protocol import class_key
 from sar_mm.registry import LAYOUTS
 
 __all__ = ['DataReport', 'find_duplicates', 'inspect_data']
-
-# Each thread may hold a decoded scene.
-MAX_THREADS = 4
 
 
 @dataclass
@@ -118,9 +113,8 @@ def inspect_data(root: str | Path, layout: Mapping[str, Any] | None = None) -> D
     config = dict(layout or recognise(root))
     reader: Layout = LAYOUTS.build(dict(config))
     listings = {split: reader.read(root, split) for split in ('train', 'test')}
-    paths = list(dict.fromkeys(s.path for listing in listings.values() for s in listing.samples))
-    with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
-        images = dict(zip(paths, pool.map(_look_at, paths), strict=True))
+    paths = dict.fromkeys(s.path for listing in listings.values() for s in listing.samples)
+    images = {path: _look_at(path) for path in paths}
     for listing in listings.values():
         found = (_problem_with(sample, images[sample.path]) for sample in listing.samples)
         listing.problems += dict.fromkeys(filter(None, found))
@@ -139,7 +133,8 @@ def _look_at(path: Path) -> _Image | DataError:
         with Scene(path) as scene:
             pixels = scene.overview()
     except DataError as error:
-        return error
+        # The traceback would keep the file's pixels in memory.
+        return DataError(str(error))
     varies = np.fmax.reduce(pixels, axis=None) > np.fmin.reduce(pixels, axis=None)
     return _Image((scene.width, scene.height), blank=not varies)
 

@@ -13,7 +13,8 @@ from sar_mm.imagery.raster import Raster
 LOWEST, HIGHEST = -999, 1e30
 # Noise removal and resampling leave small or rare negative amplitudes; decibels leave many.
 CLEARLY_NEGATIVE = -1
-RARE = 0.05
+RARE, MOST = 0.05, 0.75
+QUIETEST_DECIBELS = -60
 
 
 class Encoding(Enum):
@@ -36,17 +37,19 @@ def find_encoding(raster: Raster) -> Encoding:
         return Encoding.AMPLITUDE
     if len(values) % 2 == 0 and all(map(_is_centred_on_zero, values)):
         return Encoding.QUADRATURE
-    values = values[values > LOWEST]
+    values = values[values > values.min()] if values.min() <= LOWEST else values.ravel()
     negative = np.count_nonzero(values <= CLEARLY_NEGATIVE) / max(values.size, 1)
-    if negative > 0.5:
+    if negative <= RARE:
+        return Encoding.AMPLITUDE
+    # One value that fills most of a scene is a fill, such as -1, and no measurement.
+    middle = np.median(values)
+    if negative > MOST and middle > QUIETEST_DECIBELS and np.mean(values == middle) < 0.5:
         return Encoding.DECIBELS
-    if negative > RARE:
-        raise DataError(
-            f'{raster.path}: {negative:.0%} of the pixels are negative: too many for amplitudes '
-            'and too few to be sure of decibels. Convert it to amplitude, 10 ** (dB / 20), or '
-            'declare its nodata value.'
-        )
-    return Encoding.AMPLITUDE
+    raise DataError(
+        f'{raster.path}: {negative:.0%} of the pixels are negative, so they are not amplitudes, '
+        'and they are not clearly decibels either. Convert them to amplitude, as with '
+        '10 ** (dB / 20), or declare the nodata value.'
+    )
 
 
 def _is_centred_on_zero(band: np.ndarray) -> bool:

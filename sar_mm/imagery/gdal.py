@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from sar_mm.imagery.raster import MAX_BANDS, Raster, Window, check_size
 CACHE_BYTES = 256 << 20
 #: A strip or tile is decoded whole.
 MAX_BLOCK_BYTES = 1 << 30
+# All threads share one list of filters.
+_WARNING_FILTERS = threading.Lock()
 
 
 @contextmanager
@@ -33,7 +36,10 @@ def gdal_errors(path: Path) -> Iterator[None]:
 
 def open_dataset(path: Path, driver: str) -> Any:
     """One driver and an absolute path: no file can send GDAL to another file or to a URL."""
-    with warnings.catch_warnings(action='ignore', category=NotGeoreferencedWarning):
+    with (
+        _WARNING_FILTERS,
+        warnings.catch_warnings(action='ignore', category=NotGeoreferencedWarning),
+    ):
         return rasterio.open(path.absolute(), driver=driver)
 
 
@@ -73,7 +79,7 @@ class GdalRaster(Raster):
                 f'{MAX_BLOCK_BYTES:,} bytes. Store the scene as a tiled TIFF.'
             )
         self._masked = MaskFlags.per_dataset in dataset.mask_flag_enums[0]
-        # Writers label the second or fourth polarisation as alpha too; a real one is an integer.
+        # A polarisation can be labelled alpha too, but GDAL then makes no mask of its floats.
         self._indexes = [
             index
             for index, colour in zip(dataset.indexes, dataset.colorinterp, strict=True)

@@ -62,8 +62,7 @@ class Scene:
         level = self._raster.full_scale if absolute else self._level(self.scaling.reference, whole)
         nodata = np.isnan(amplitude)
         if nodata.any():
-            clutter = self._level('median', whole) if absolute else level
-            amplitude[nodata] = 0 if whole is not None and absolute and nodata.all() else clutter
+            amplitude[nodata] = self._level('median', whole) if absolute else level
         return self.scaling.apply(amplitude, level)
 
     def amplitude(self, window: Window | None = None) -> np.ndarray:

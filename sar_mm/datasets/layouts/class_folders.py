@@ -67,6 +67,7 @@ class ClassFolders(Layout):
         if not any(shelf.label for shelf in everything):
             chosen = [shelf._replace(label=_own_name(folder)) for shelf in chosen]
         self._add_classes(listing, folder, [shelf for shelf in chosen if shelf.label])
+        _report_lone_class(listing, everything)
         loose = [shelf for shelf in chosen if not shelf.label]
         # A picture or two beside the class folders is a README's; more is a class with no name.
         most = sum(len(_images(shelf)) for shelf in loose) >= len(listing.samples)
@@ -148,7 +149,7 @@ def _holds_splits_of_classes(folder: Path) -> bool:
 
 
 def _own_name(folder: Path) -> str:
-    """A folder with no class folders in it is a class itself, under the name that the user typed."""
+    """A folder with no class folders in it is a class itself. A link keeps its own name."""
     path = Path(os.path.abspath(folder))  # noqa: PTH100
     while path.parent.name and (_split_of(path.name) or _STRUCTURE.fullmatch(path.name)):
         path = path.parent
@@ -160,6 +161,17 @@ def _images(shelf: Shelf) -> list[Path]:
     images = list(filter(is_image, shelf.files))
     raw = {path.stem for path in images if path.suffix.lower() not in IMAGE_SUFFIXES}
     return [p for p in images if not (p.suffix.lower() in IMAGE_SUFFIXES and p.stem in raw)]
+
+
+def _report_lone_class(listing: Listing, found: list[Shelf]) -> None:
+    """One class folder with only folders in it may be what an archive put round the classes."""
+    named = [shelf for shelf in found if shelf.label]
+    if len({shelf.label for shelf in named}) != 1 or named[0].part or _images(named[0]):
+        return
+    inner = [shelf.path for shelf in named if shelf.path.parent == named[0].path]
+    if sum(not (_is_structure(path) or _split_of(path.name)) for path in inner) > 1:
+        message = 'it is read as one class. If the folders in it are classes, give it as the data.'
+        listing.problems.append(Problem(named[0].path, message, False, 'layout'))
 
 
 def _report_loose(listing: Listing, loose: list[Shelf], place: str, fatal: bool) -> None:

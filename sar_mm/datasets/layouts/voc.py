@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -47,7 +47,8 @@ class VOC(Layout):
         if splits := _split_folders(folder):
             homes = splits[part] if part else [home for homes in splits.values() for home in homes]
             return merge(_list(home, None, f'{relative_id(home, folder)}/') for home in homes)
-        return _list(folder, _lists(folder)[part] if part else None)
+        lists = _lists(folder)
+        return _list(folder, lists[part] if part else None, other_lists=lists.values())
 
     def annotation_files(self, folder: Path) -> list[Path]:
         homes = [home for homes in _split_folders(folder).values() for home in homes] or [folder]
@@ -92,15 +93,23 @@ def _lists(folder: Path) -> dict[str, Path]:
     return {part: path for part, path in lists.items() if part and any(read_lines(path))}
 
 
-def _list(folder: Path, id_list: Path | None, prefix: str = '') -> Listing:
+def _list(
+    folder: Path, id_list: Path | None, prefix: str = '', other_lists: Iterable[Path] = ()
+) -> Listing:
     xml_folder = _annotations(folder) or folder
     image_folder = child(folder, 'JPEGImages', 'images', 'PNGImages', 'img', 'imgs') or folder
     annotations, images = files_by_stem(xml_folder, '.xml'), images_by_stem(image_folder)
     stems = annotations.keys() | images.keys()
     listing = Listing()
     if id_list:
-        listed = {_listed_stem(line, stems) for line in read_lines(id_list) if line}
+        listed = _listed_stems(id_list, stems)
         listing.problems += withdrawn(id_list, listed - stems)
+        if part_of(id_list.stem) in ('train', 'trainval'):
+            unlisted = annotations.keys() & images.keys()
+            unlisted.difference_update(*(_listed_stems(other, stems) for other in other_lists))
+            if unlisted:
+                message = f'{len(unlisted)} scenes, such as this, are in no list, and are left out.'
+                listing.problems.append(Problem(images[min(unlisted)][0], message, False, 'split'))
         stems &= listed
     for stem in sorted(stems):
         if stem not in annotations:
@@ -127,11 +136,16 @@ def _list(folder: Path, id_list: Path | None, prefix: str = '') -> Listing:
     return listing
 
 
-def _listed_stem(line: str, stems: Collection[str]) -> str:
+def _listed_stems(id_list: Path, stems: Collection[str]) -> set[str]:
     """Lists hold stems, file names or whole paths."""
-    name = written_path(line)
-    candidates = [name, *tails(without_suffix(name))]
-    return next((stem for stem in candidates if stem in stems), candidates[-1])
+    # A spreadsheet turns 000012 into 12.
+    known = {stem.lstrip('0') or '0': stem for stem in sorted(stems) if stem.isdigit()}
+    known.update((stem, stem) for stem in stems)
+    listed = set()
+    for name in map(written_path, filter(None, read_lines(id_list))):
+        candidates = [name, *tails(without_suffix(name))]
+        listed.add(next((known[stem] for stem in candidates if stem in known), name))
+    return listed
 
 
 def _image(source: Path, tree: Element, candidates: list[Path]) -> Path:

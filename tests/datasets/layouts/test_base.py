@@ -1,0 +1,113 @@
+import random
+
+import pytest
+
+from sar_mm.datasets.inspection import inspect_data
+from sar_mm.datasets.layouts import VOC, base
+from sar_mm.errors import ConfigError, DataError
+from sar_mm.registry import LAYOUTS
+
+
+def scenes(*names):
+    return {f'{index:03}': [(name, 1, 2, 30, 40)] for index, name in enumerate(names)}
+
+
+def test_a_held_out_share_is_a_partition_that_no_other_file_moves(data):
+    data.voc(scenes(*['ship'] * 200), decodable=False)
+
+    def split(**options):
+        layout = VOC(test_share=0.25, **options)
+        return [{s.id for s in layout.read(data.root, side).samples} for side in ('train', 'test')]
+
+    train, test = split()
+    assert not train & test
+    assert len(train | test) == 200
+    assert 35 < len(test) < 65
+    assert split(split_seed=1)[1] != test
+    for stem in train:
+        (data.root / f'Annotations/{stem}.xml').unlink()
+    assert split() == [set(), test]
+
+
+def test_a_share_never_replaces_a_test_split(data):
+    data.voc(scenes('a', 'b'), train=['000'], test=['001'])
+    assert [s.id for s in VOC(test_share=0.99).read(data.root, 'test').samples] == ['001']
+
+
+def test_spellings_and_new_names_join_classes(data):
+    data.voc(scenes('Oil-Tank', 'oil tank', 'BOAT', 'Ship'))
+    samples = VOC(names={'boat': 'ship'}).read(data.root, 'all').samples
+    assert [sample.names[0] for sample in samples] == ['Oil-Tank', 'Oil-Tank', 'ship', 'ship']
+
+
+def test_too_many_classes_are_refused(data, monkeypatch):
+    monkeypatch.setattr(base, 'MAX_CLASSES', 2)
+    data.voc(scenes('a', 'b', 'c'))
+    with pytest.raises(DataError, match='limit of 2 classes'):
+        VOC().read(data.root, 'all')
+
+
+@pytest.mark.parametrize('options', [dict(test_share=20), dict(names={'a': ''})])
+def test_bad_options_are_refused(options):
+    with pytest.raises(ConfigError):
+        VOC(**options)
+
+
+@pytest.mark.parametrize('name', ['MSAR', 'SARAircraft', 'SSDD', 'MSTAR', 'SARACD', 'OpenSARShip'])
+def test_a_missing_public_set_says_where_to_get_it(tmp_path, name):
+    with pytest.raises(DataError, match=r'absent does not exist\..*https://.* holds '):
+        LAYOUTS.build(dict(type=name)).read(tmp_path / 'absent', 'train')
+
+
+def write_voc(data):
+    data.voc(scenes('ship', 'tank'), train=['000'], test=['001'])
+
+
+def write_coco(data):
+    data.images('images/a.jpg')
+    data.coco('a.json', {'a.jpg': [('ship', 1, 2, 30, 40)]}, dict(ship=1))
+
+
+def write_yolo(data):
+    data.images('images/a.jpg')
+    data.write('labels/a.txt', '0 0.5 0.5 0.25 0.25\n1 0.1 0.1 0.3 0.1 0.2 0.4\n')
+    data.write('train.txt', './images/a.jpg\n')
+    data.write('data.yaml', 'train: train.txt\nval: [x]\nnames:\n  0: ship\n  1: tank\n')
+
+
+def write_opensarship(data):
+    data.images('S1A/Patch/Cargo_x1_y2.png')
+    ship = '<Center_x>1</Center_x><Center_y>2</Center_y><MMSI>5</MMSI>'
+    data.write('S1A/Ship.xml', f'<ShipList><ship>{ship}</ship></ShipList>')
+
+
+@pytest.mark.parametrize(
+    ('write', 'name'),
+    [
+        (write_voc, 'Annotations/000.xml'),
+        (write_voc, 'ImageSets/Main/train.txt'),
+        (write_coco, 'a.json'),
+        (write_yolo, 'labels/a.txt'),
+        (write_yolo, 'train.txt'),
+        (write_yolo, 'data.yaml'),
+        (write_opensarship, 'S1A/Ship.xml'),
+    ],
+)
+def test_damaged_annotations_are_read_or_reported(data, write, name):
+    write(data)
+    content, draw, reported = (data.root / name).read_bytes(), random.Random(0), 0
+    pieces = b'nan -1 1e999 null [] {} [ " < & * .. / : \xff \0 9999999999999999999999'.split()
+    for _ in range(100):
+        start = draw.randrange(len(content))
+        piece = draw.choice([b'', b'\n', b'[' * 2000, *pieces])
+        data.write(name, content[:start] + piece + content[start + draw.choice([0, 1, 2, 8]) :])
+        try:
+            report = inspect_data(data.root)
+        except DataError:
+            reported += 1
+            continue
+        reported += bool(report.problems)
+        for box in (box for sample in report.listings['train'].samples for box in sample.boxes):
+            assert -1 <= box.x1 < box.x2 <= 65
+            assert -1 <= box.y1 < box.y2 <= 49
+    assert reported

@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from sar_mm.datasets.layouts import COCO, recognise
+from sar_mm.datasets.samples import Box
+from sar_mm.errors import DataError
+
+SHIP, TANK = ('ship', 1, 2, 30, 40), ('油罐', 10, 20, 15.5, 25)
+
+
+@pytest.mark.parametrize(
+    ('annotations', 'images', 'written'),
+    [
+        ('annotations/instances_{}2017.json', '{}2017/', ''),
+        ('annotations/{}.json', 'images/{}/', ''),
+        ('{}/_annotations.coco.json', '{}/', ''),
+        ('{}/labels.json', '{}/data/', ''),
+        ('set/{}.json', 'set/images/{}/', 'D:\\work\\images\\{}\\'),
+    ],
+)
+def test_classes_are_names_in_every_arrangement(data, annotations, images, written):
+    for part, categories in (('train', {'ship': 1, '油罐': 2}), ('val', {'油罐': 0, 'ship': 7})):
+        data.images(images.format(part) + '1.JPG')
+        scenes = {written.format(part) + '1.jpg': [SHIP, TANK]}
+        data.coco(annotations.format(part), scenes, categories)
+    data.strays()
+    assert recognise(data.root) == dict(type='COCO')
+    for split, part in (('train', 'train'), ('test', 'val')):
+        listing = COCO().read(data.root, split)
+        assert [(s.path, s.boxes) for s in listing.samples] == [
+            (data.root / images.format(part) / '1.JPG', (Box(*SHIP), Box(*TANK)))
+        ]
+        assert not listing.problems
+    assert len(COCO().read(data.root, 'all').samples) == 2
+
+
+def test_subsets_and_unions_beside_the_splits_are_passed_over(data):
+    data.images('JPEGImages/a.jpg', 'JPEGImages/b.jpg')
+    files = {'train2017': 'a', 'test2017': 'b', 'train_test2017': 'ab', 'test_inshore': ''}
+    for name, stems in files.items():
+        data.coco(f'annotations/{name}.json', {f'{s}.jpg': [SHIP] for s in stems}, dict(ship=1))
+    assert [s.path.stem for s in COCO().read(data.root, 'test').samples] == ['b']
+    assert [s.path.stem for s in COCO().read(data.root, 'train').samples] == ['a']
+
+
+def test_two_files_for_one_split_must_be_told_apart(data):
+    data.images('a.jpg')
+    for name in ('ships', 'tanks'):
+        data.coco(f'{name}.json', {'a.jpg': [(name, 1, 2, 3, 4)]}, {name: 1})
+    with pytest.raises(DataError, match=r'ships\.json and .*tanks\.json'):
+        COCO().read(data.root, 'train')
+    assert COCO(files=dict(train='tanks.json')).read(data.root, 'train').samples[0].names == [
+        'tanks'
+    ]
+
+
+def edited(data, section, **changes):
+    data.images('images/a.jpg', 'images/b.jpg')
+    path = data.coco('result.json', {'b.jpg': [], 'a.jpg': [SHIP]}, dict(tank=2, ship=1))
+    content = json.loads(path.read_text())
+    content[section][-1].update(changes)
+    path.write_text(json.dumps(content), 'utf-8-sig')
+    return COCO().read(data.root, 'train')
+
+
+def test_crowds_are_ignored_and_ids_may_be_text(data):
+    listing = edited(data, 'annotations', iscrowd=1, image_id='1', category_id=1.0)
+    assert [sample.boxes for sample in listing.samples] == [(Box(*SHIP, ignored=True),), ()]
+
+
+@pytest.mark.parametrize(
+    ('section', 'changes', 'cause'),
+    [
+        ('annotations', dict(category_id=9), 'category id 9'),
+        ('annotations', dict(image_id=9), 'image id 9'),
+        ('annotations', dict(bbox=[1, 2, 3]), 'no bbox'),
+        ('annotations', dict(bbox=[9, 9, -3, 3]), 'of a.jpg is inverted'),
+        ('annotations', dict(bbox=[9, 9, None, 3]), 'not a number'),
+        ('categories', dict(id=2), 'two of its categories'),
+        ('images', dict(file_name='b.jpg'), 'two entries'),
+        ('images', dict(file_name='../c.jpg'), 'image is missing'),
+    ],
+)
+def test_faults_are_fatal(data, section, changes, cause):
+    (problem,) = edited(data, section, **changes).problems
+    assert problem.fatal
+    assert cause in problem.message

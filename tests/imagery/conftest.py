@@ -1,0 +1,47 @@
+import warnings
+
+import numpy as np
+import pytest
+import rasterio
+
+
+@pytest.fixture
+def write_tiff(tmp_path):
+    def write(pixels, name='scene.tif', edit=None, **options):
+        bands = pixels if pixels.ndim == 3 else pixels[None]
+        count, height, width = bands.shape
+        profile = dict(driver='GTiff', count=count, height=height, width=width, dtype=bands.dtype)
+        with (
+            warnings.catch_warnings(action='ignore'),
+            rasterio.open(tmp_path / name, 'w', **{**profile, **options}) as dataset,
+        ):
+            dataset.write(bands)
+            if edit:
+                edit(dataset)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def write_phoenix(tmp_path):
+    def write(magnitude, name='HB03333.015'):
+        rows, columns = magnitude.shape
+        header = (
+            '\n[PhoenixHeaderVer01.04]\nPhoenixHeaderLength= 00000\nnative_header_length= 0\n'
+            f'NumberOfColumns= {columns}\nNumberOfRows= {rows}\n[EndofPhoenixHeader]\n'
+        )
+        header = header.replace('00000', f'{len(header):05}')
+        data = np.stack([magnitude, np.ones_like(magnitude)]).astype('>f4')
+        (tmp_path / name).write_bytes(header.encode() + data.tobytes())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def speckle():
+    """An 8-bit scene of 60 x 40 px with one bright target."""
+    pixels = np.random.default_rng(0).rayleigh(20, (40, 60)).clip(1, 255).astype(np.uint8)
+    pixels[10:14, 20:30] = 250
+    return pixels

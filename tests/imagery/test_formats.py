@@ -1,0 +1,229 @@
+import hashlib
+import random
+import re
+import struct
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pytest
+import rasterio
+from PIL import Image
+from rasterio.enums import ColorInterp
+
+from sar_mm.errors import DataError
+from sar_mm.imagery import Scaling, find_images, formats, image_size, load_image, read_amplitude
+
+
+@pytest.mark.parametrize('mode', ['L', 'RGB', 'RGBA', 'P', 'LA'])
+@pytest.mark.parametrize('suffix', ['png', 'tif'])
+def test_every_colour_mode_gives_the_grey_values(tmp_path, speckle, suffix, mode):
+    path = tmp_path / f'场景 #1!?.{suffix}'
+    Image.fromarray(speckle).convert(mode).save(path)
+    assert image_size(path) == (60, 40)
+    amplitude = read_amplitude(path)
+    assert amplitude.dtype == np.float32
+    np.testing.assert_array_equal(amplitude, speckle)
+    np.testing.assert_array_equal(read_amplitude(path, (5, 7, 30, 20)), speckle[7:20, 5:30])
+
+
+@pytest.mark.parametrize('kind', ['JPEG', 'BMP', 'PNG'])
+def test_content_decides_the_format_and_exif_does_not_turn_it(tmp_path, speckle, kind):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    path = tmp_path / 'chip.tif'
+    Image.fromarray(speckle).save(path, kind, exif=exif)
+    assert image_size(path) == (60, 40)
+    np.testing.assert_allclose(read_amplitude(path), np.asarray(Image.open(path)), atol=1)
+
+
+def test_a_16_bit_png_keeps_its_depth(tmp_path):
+    ramp = np.arange(0, 65536, 16, np.uint16).reshape(64, 64)
+    Image.fromarray(ramp).save(tmp_path / 'ramp.png')
+    np.testing.assert_array_equal(read_amplitude(tmp_path / 'ramp.png'), ramp)
+
+
+@pytest.mark.parametrize('name', ['wide.png', 'wide.jpg'])
+def test_a_large_picture_read_in_windows_has_the_same_pixels(tmp_path, speckle, monkeypatch, name):
+    Image.fromarray(speckle).convert('RGB').save(tmp_path / name)
+    whole = read_amplitude(tmp_path / name)
+    monkeypatch.setattr(formats, 'DECODE_WHOLE_PIXELS', 100)
+    np.testing.assert_allclose(read_amplitude(tmp_path / name), whole, atol=1)
+
+
+def test_a_palette_is_looked_up(write_tiff):
+    colours = {0: (200, 200, 200, 255), 1: (10, 10, 10, 255)}
+    indices = np.array([[0, 1]], np.uint8)
+    path = write_tiff(indices, photometric='palette', edit=lambda d: d.write_colormap(1, colours))
+    assert read_amplitude(path).tolist() == [[200, 10]]
+
+
+@pytest.mark.parametrize('dtype', ['complex_int16', 'complex64', 'complex128'])
+def test_complex_pixels_read_as_their_magnitude(write_tiff, dtype):
+    path = write_tiff(np.array([[3 + 4j, -5 - 12j]], np.complex64), dtype=dtype)
+    np.testing.assert_allclose(read_amplitude(path), [[5, 13]], rtol=1e-6)
+
+
+def test_real_and_imaginary_bands_read_as_their_magnitude(write_tiff):
+    parts = np.random.default_rng(0).normal(0, 900, (2, 30, 30)).astype(np.int16)
+    expected = np.hypot(*parts.astype(float))
+    np.testing.assert_allclose(read_amplitude(write_tiff(parts)), expected, rtol=1e-6)
+
+
+def test_polarisations_are_joined_by_power(write_tiff):
+    assert read_amplitude(write_tiff(np.float32([[[1]], [[7]]]))).tolist() == [[5]]
+
+
+@pytest.mark.parametrize(
+    ('dtype', 'fill', 'declared'),
+    [
+        ('uint16', 65535, 65535),
+        ('uint16', 0, 0),
+        ('int16', -1, -1),
+        ('float32', np.nan, None),
+        ('float32', np.inf, None),
+        ('float32', -9999, None),
+        ('float32', -3.4e38, None),
+        ('float64', -1.7e308, -1.7e308),
+    ],
+)
+def test_nodata_is_nan_and_moves_no_other_pixel(write_tiff, speckle, dtype, fill, declared):
+    padded = np.pad(speckle.astype(dtype), ((0, 0), (0, 100)), constant_values=fill)
+    path = write_tiff(padded, nodata=declared)
+    assert np.isnan(read_amplitude(path)[:, 60:]).all()
+    pixels = load_image(path, Scaling())
+    np.testing.assert_allclose(pixels[:, :60], speckle / speckle.mean(), rtol=1e-5)
+    np.testing.assert_allclose(pixels[:, 60:], 1)
+
+
+def test_alpha_and_internal_masks_mark_nodata(tmp_path, write_tiff):
+    grey, alpha = np.uint8([[9, 9]]), np.uint8([[255, 0]])
+    Image.fromarray(np.dstack([grey, alpha])).save(tmp_path / 'alpha.png')
+
+    def mark_alpha(dataset):
+        dataset.colorinterp = [ColorInterp.gray, ColorInterp.alpha]
+
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
+        masked = write_tiff(grey, 'mask.tif', edit=lambda dataset: dataset.write_mask(alpha))
+    with_alpha = write_tiff(np.stack([grey, alpha]), alpha='yes', edit=mark_alpha)
+    for path in (tmp_path / 'alpha.png', masked, with_alpha):
+        np.testing.assert_array_equal(read_amplitude(path), [[9, np.nan]])
+
+
+def test_decibels_become_amplitude_in_every_window(write_tiff, speckle):
+    amplitude = speckle / 100.5
+    path = write_tiff((20 * np.log10(amplitude)).astype(np.float32))
+    np.testing.assert_allclose(read_amplitude(path), amplitude, rtol=1e-5)
+    # Every pixel of the target is above 0 dB.
+    np.testing.assert_allclose(read_amplitude(path, (20, 10, 30, 14)), 250 / 100.5, rtol=1e-5)
+
+
+def test_a_declared_scale_is_applied(write_tiff, speckle):
+    hundredths = np.rint(2000 * np.log10(speckle / 300)).astype(np.int16)
+    path = write_tiff(hundredths, edit=lambda dataset: setattr(dataset, 'scales', [0.01]))
+    np.testing.assert_allclose(read_amplitude(path), speckle / 300, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    'make',
+    [
+        lambda grey: 20 * np.log10(grey / 15),
+        lambda grey: 2000 * np.log10(grey / 300),
+        lambda grey: np.pad(grey, 100, constant_values=-1),
+    ],
+    ids=['bright decibels', 'undeclared hundredths', 'undeclared fill'],
+)
+def test_negative_pixels_of_unclear_meaning_are_refused(write_tiff, speckle, make):
+    with pytest.raises(DataError, match=r'scene\.tif: \d+% of the pixels are negative'):
+        read_amplitude(write_tiff(make(speckle.astype(np.float32))))
+
+
+def test_the_small_negatives_of_noise_removal_are_zero(write_tiff):
+    assert read_amplitude(write_tiff(np.float32([[-0.001, 0.5]]))).tolist() == [[0, 0.5]]
+
+
+def test_phoenix_need_not_be_square(write_phoenix):
+    magnitude = np.arange(6, dtype=np.float32).reshape(2, 3)
+    path = write_phoenix(magnitude)
+    assert image_size(path) == (3, 2)
+    np.testing.assert_array_equal(read_amplitude(path), magnitude)
+
+
+def test_real_phoenix_files_match_their_checksums(real_data):
+    paths = find_images([real_data / 'mstar-raw'])
+    assert len(paths) == 42
+    for path in paths:
+        content, magnitude = path.read_bytes(), read_amplitude(path).astype('>f4').tobytes()
+        checksum = re.search(rb'Chip_MD5_CheckSum= (\w+)', content)[1].decode()
+        assert hashlib.md5(magnitude + content[-len(magnitude) :]).hexdigest() == checksum
+
+
+@pytest.fixture(params=['jpg', 'png', 'bmp', 'tif', 'phoenix'])
+def any_image(request, tmp_path, speckle, write_phoenix):
+    if request.param == 'phoenix':
+        return write_phoenix(speckle)
+    Image.fromarray(speckle).save(tmp_path / f'chip.{request.param}')
+    return tmp_path / f'chip.{request.param}'
+
+
+@pytest.mark.parametrize('share', [0, 0.01, 0.45])
+def test_a_truncated_image_is_refused_by_name(any_image, share):
+    content = any_image.read_bytes()
+    any_image.write_bytes(content[: int(share * len(content))])
+    with pytest.raises(DataError, match=re.escape(str(any_image))):
+        read_amplitude(any_image)
+
+
+def test_damaged_images_are_read_or_refused(any_image):
+    content, draw, refused = any_image.read_bytes(), random.Random(0), 0
+    for _ in range(100):
+        damaged = bytearray(content)
+        for _ in range(draw.randint(1, 4)):
+            damaged[draw.randrange(200)] = draw.randrange(256)
+        any_image.write_bytes(damaged)
+        try:
+            assert np.isfinite(load_image(any_image, Scaling(), (0, 0, 64, 64))).all()
+        except DataError as error:
+            assert str(any_image) in str(error)
+            refused += 1
+    assert refused
+
+
+@pytest.mark.parametrize('side', [20_000, 2**20])
+def test_a_header_past_the_limits_is_refused_before_decoding(tmp_path, speckle, side):
+    path = tmp_path / 'huge.png'
+    Image.fromarray(speckle).save(path)
+    content = bytearray(path.read_bytes())
+    content[16:24] = struct.pack('>II', side, side)
+    content[29:33] = struct.pack('>I', zlib.crc32(content[12:29]))
+    path.write_bytes(content)
+    with pytest.raises(DataError, match='past the limit'):
+        read_amplitude(path)
+
+
+def test_gdal_is_never_sent_to_another_file(tmp_path, write_tiff):
+    other = write_tiff(np.zeros((2, 2), np.uint8), 'other.tif')
+    virtual = (
+        '<VRTDataset rasterXSize="2" rasterYSize="2">'
+        '<Metadata><MDI key="INTERNAL_MASK_FLAGS_1">2</MDI></Metadata>'
+        f'<VRTRasterBand dataType="Byte" band="1"><SimpleSource><SourceFilename>{other}'
+        '</SourceFilename></SimpleSource></VRTRasterBand></VRTDataset>'
+    )
+    (tmp_path / 'virtual.tif').write_text(virtual)
+    with pytest.raises(DataError, match='not a TIFF'):
+        read_amplitude(tmp_path / 'virtual.tif')
+    scene = write_tiff(np.ones((2, 2), np.uint8))
+    (tmp_path / 'scene.tif.msk').write_text(virtual)
+    assert (read_amplitude(scene) == 1).all()
+    with pytest.raises(DataError, match='No such file'):
+        read_amplitude('/vsimem/scene.tif')
+
+
+def test_reading_data_imports_neither_torch_nor_rasterio():
+    code = (
+        'import sys, sar_mm.datasets.inspection\n'
+        "sys.exit(' '.join({'torch', 'mmdet', 'rasterio'} & set(sys.modules)) or None)"
+    )
+    result = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
