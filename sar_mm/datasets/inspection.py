@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sar_mm.datasets.duplicates import find_conflicts, find_duplicates
-from sar_mm.datasets.layouts import Layout, recognise
+from sar_mm.datasets.layouts import Layout, build_layout, recognise
 from sar_mm.datasets.layouts.base import choose_parts
 from sar_mm.datasets.samples import Listing, Problem, Sample
 from sar_mm.errors import DataError
 from sar_mm.imagery import Scene
 from sar_mm.protocol import class_key
-from sar_mm.registry import LAYOUTS
 
 __all__ = ['DataReport', 'find_duplicates', 'inspect_data']
 
@@ -111,7 +110,7 @@ def inspect_data(root: str | Path, layout: Mapping[str, Any] | None = None) -> D
     """Read every annotation and decode every image. A folder of no layout is a ``DataError``."""
     root = Path(root).expanduser()
     config = dict(layout or recognise(root))
-    reader: Layout = LAYOUTS.build(dict(config))
+    reader = build_layout(config)
     listings = {split: reader.read(root, split) for split in ('train', 'test')}
     paths = dict.fromkeys(s.path for listing in listings.values() for s in listing.samples)
     images = {path: _look_at(path) for path in paths}

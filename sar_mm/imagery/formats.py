@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
+from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
 
 from sar_mm.errors import DataError
 from sar_mm.imagery import phoenix
@@ -25,7 +26,8 @@ _SIGNATURES = {
     'GTiff': (b'II*\0', b'MM\0*', b'II+\0', b'MM\0+'),
     'BMP': (b'BM',),
 }
-_HEADERS = {
+# Image.open would refuse a large scene as a decompression bomb.
+_HEADERS: dict[str, Callable[[BinaryIO], Image.Image]] = {
     'JPEG': JpegImagePlugin.JpegImageFile,
     'PNG': PngImagePlugin.PngImageFile,
     'BMP': BmpImagePlugin.BmpImageFile,

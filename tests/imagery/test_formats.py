@@ -220,10 +220,12 @@ def test_gdal_is_never_sent_to_another_file(tmp_path, write_tiff):
         read_amplitude('/vsimem/scene.tif')
 
 
-def test_reading_data_imports_neither_torch_nor_rasterio():
+def test_reading_data_imports_neither_torch_nor_rasterio(tmp_path, speckle):
+    Image.fromarray(speckle).save(tmp_path / 'chip.png')
     code = (
-        'import sys, sar_mm.datasets.inspection\n'
+        'import sys, sar_mm.datasets.inspection as inspection\n'
+        'assert inspection.inspect_data(sys.argv[1]).sizes\n'
         "sys.exit(' '.join({'torch', 'mmdet', 'rasterio'} & set(sys.modules)) or None)"
     )
-    result = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True)
+    result = subprocess.run([sys.executable, '-c', code, tmp_path], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -1,6 +1,6 @@
 """How data sets lie on disk. Each layout lists samples whose classes are names."""
 
-from sar_mm.datasets.layouts.base import Layout
+from sar_mm.datasets.layouts.base import Layout, build_layout
 from sar_mm.datasets.layouts.box_chips import BoxChips
 from sar_mm.datasets.layouts.class_folders import ClassFolders
 from sar_mm.datasets.layouts.coco import COCO
@@ -25,5 +25,6 @@ __all__ = [
     'Layout',
     'OpenSARShip',
     'SARAircraft',
+    'build_layout',
     'recognise',
 ]

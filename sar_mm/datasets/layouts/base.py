@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from sar_mm.datasets.samples import Listing, Problem, Sample, share_of
 from sar_mm.errors import ConfigError, DataError
 from sar_mm.protocol import MAX_CLASSES, class_key
+from sar_mm.registry import LAYOUTS
 
 
 class Layout:
@@ -127,6 +129,19 @@ class Layout:
             replace(problem, names=tuple(map(rename, problem.names))) if problem.names else problem
             for problem in listing.problems
         ]
+
+
+def build_layout(config: Mapping[str, Any]) -> Layout:
+    """Like ``LAYOUTS.build``, whose logging takes seconds to import torch."""
+    options = dict(config)
+    name = options.pop('type', None)
+    if name not in LAYOUTS.module_dict:
+        known = ', '.join(sorted(LAYOUTS.module_dict))
+        raise ConfigError(f'The type of a layout is one of {known}, not {name!r}.')
+    try:
+        return LAYOUTS.module_dict[name](**options)
+    except TypeError as error:
+        raise ConfigError(f'The {name} layout cannot take these options: {error}.') from error
 
 
 def choose_parts(parts: Collection[str]) -> tuple[str | None, str | None]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from sar_mm.datasets.layouts.base import Layout, cap
+from sar_mm.datasets.layouts.base import Layout, build_layout, cap
 from sar_mm.datasets.samples import Listing, Sample
 from sar_mm.errors import ConfigError
 from sar_mm.protocol import class_key
@@ -39,7 +39,7 @@ class BoxChips(Layout):
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self.source: Layout = LAYOUTS.build({**source, **options})
+        self.source = build_layout({**source, **options})
         if self.source.task != 'detection':
             raise ConfigError(f'BoxChips needs a source with boxes; {source["type"]} has none.')
         self.names = {}

@@ -71,7 +71,9 @@ class ClassFolders(Layout):
         loose = [shelf for shelf in chosen if not shelf.label]
         # A picture or two beside the class folders is a README's; more is a class with no name.
         most = sum(len(_images(shelf)) for shelf in loose) >= len(listing.samples)
-        _report_loose(listing, loose, 'in no class folder', fatal=most)
+        _report_loose(
+            listing, loose, 'in no class folder', fatal=most and part not in ('val', 'test')
+        )
         return listing
 
     def _add_classes(self, listing: Listing, folder: Path, chosen: list[Shelf]) -> None:

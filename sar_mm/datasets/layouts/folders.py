@@ -35,7 +35,7 @@ def child(folder: Path, *names: str) -> Path | None:
 
 def part_of(name: str) -> str | None:
     """The part that a name such as ``TRAIN``, ``valid`` or ``val2017`` stands for."""
-    return _PARTS.get(re.sub(r'[ _-]?(\d{4}|set|data)$', '', name.lower()))
+    return _PARTS.get(re.sub(r'[ _-]?(20\d\d|set|data)$', '', name.lower()))
 
 
 def part_folders(folder: Path) -> dict[str, list[Path]]:
@@ -92,3 +92,10 @@ def tails(name: str) -> list[str]:
     """``a/b/c``, ``b/c`` and ``c``: a path written on another machine ends like the one here."""
     parts = [part for part in name.split('/') if part not in ('', '.', '..')][-MAX_DEPTH:]
     return ['/'.join(parts[start:]) for start in range(len(parts))] or ['.']
+
+
+def listed_stems(line: str) -> list[str]:
+    """What a line of a list may stand for: a stem, a file name or a path, in its first column."""
+    names = dict.fromkeys([line, re.split('[,;\t]', line)[0].strip()])
+    paths = map(written_path, names)
+    return [stem for path in paths for stem in (path, *tails(without_suffix(path)))]

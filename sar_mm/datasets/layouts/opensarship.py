@@ -13,13 +13,14 @@ from sar_mm.datasets.layouts.text import parse_xml, read_text
 from sar_mm.datasets.samples import Listing, Problem, Sample
 from sar_mm.errors import ConfigError, DataError
 from sar_mm.imagery.discovery import is_image, list_folder
+from sar_mm.protocol import class_key
 from sar_mm.registry import LAYOUTS
 
 # AIS calls all of these cargo; only Ship.xml tells them apart.
 _CARGO_TYPES = {
-    'Bulk Carrier': 'Bulk Carrier',
-    'Container Ship': 'Container',
-    'General Cargo': 'General Cargo',
+    'bulkcarrier': 'Bulk Carrier',
+    'containership': 'Container',
+    'generalcargo': 'General Cargo',
 }
 _CHIP_NAME = re.compile(r'(.+)_x(\d+)_y(\d+)')
 
@@ -78,7 +79,7 @@ class OpenSARShip(Layout):
                     message = f'{source} has no ship at this place, so the chip is left out.'
                     listing.problems.append(Problem(path, message, False, 'missing-annotation'))
                     continue
-                label = _CARGO_TYPES.get(ship.elaborated_type, name[1])
+                label = _CARGO_TYPES.get(class_key(ship.elaborated_type), name[1])
                 # The id leaves out the patch folder, so that both folders are split alike.
                 identifier = f'{scene.resolve().name}/{path.stem}'
                 group = f'MMSI {ship.mmsi}' if number(ship.mmsi) > 0 else None

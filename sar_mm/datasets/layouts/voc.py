@@ -12,13 +12,11 @@ from sar_mm.datasets.layouts.folders import (
     child,
     files_by_stem,
     images_by_stem,
+    listed_stems,
     part_folders,
     part_of,
     relative_id,
-    tails,
     unwrap,
-    without_suffix,
-    written_path,
 )
 from sar_mm.datasets.layouts.text import parse_xml, read_lines, read_text
 from sar_mm.datasets.samples import Box, Listing, Problem, Sample
@@ -102,11 +100,11 @@ def _list(
     stems = annotations.keys() | images.keys()
     listing = Listing()
     if id_list:
-        listed = _listed_stems(id_list, stems)
+        listed = _stems_in(id_list, stems)
         listing.problems += withdrawn(id_list, listed - stems)
         if part_of(id_list.stem) in ('train', 'trainval'):
             unlisted = annotations.keys() & images.keys()
-            unlisted.difference_update(*(_listed_stems(other, stems) for other in other_lists))
+            unlisted.difference_update(*(_stems_in(other, stems) for other in other_lists))
             if unlisted:
                 message = f'{len(unlisted)} scenes, such as this, are in no list, and are left out.'
                 listing.problems.append(Problem(images[min(unlisted)][0], message, False, 'split'))
@@ -136,15 +134,16 @@ def _list(
     return listing
 
 
-def _listed_stems(id_list: Path, stems: Collection[str]) -> set[str]:
-    """Lists hold stems, file names or whole paths."""
+def _stems_in(id_list: Path, stems: Collection[str]) -> set[str]:
     # A spreadsheet turns 000012 into 12.
     known = {stem.lstrip('0') or '0': stem for stem in sorted(stems) if stem.isdigit()}
     known.update((stem, stem) for stem in stems)
     listed = set()
-    for name in map(written_path, filter(None, read_lines(id_list))):
-        candidates = [name, *tails(without_suffix(name))]
-        listed.add(next((known[stem] for stem in candidates if stem in known), name))
+    for line in filter(None, read_lines(id_list)):
+        if line in known:
+            listed.add(known[line])
+        else:
+            listed.add(next((known[stem] for stem in listed_stems(line) if stem in known), line))
     return listed
 
 

@@ -17,12 +17,12 @@ from sar_mm.datasets.layouts.boxes import add_scene, check_count, number
 from sar_mm.datasets.layouts.folders import (
     by_stem,
     child,
+    listed_stems,
     part_folders,
     part_of,
     relative_id,
     tails,
     unwrap,
-    without_suffix,
     written_path,
 )
 from sar_mm.datasets.layouts.text import read_lines, read_text
@@ -57,6 +57,11 @@ class YOLO(Layout):
         files = list(walk(folder))
         images = _paired(by_stem(filter(is_image, files), folder))
         labels = _paired(by_stem(filter(_is_label_file, files), folder))
+        labels = {
+            key: paths
+            for key, paths in labels.items()
+            if key in images or not _is_other_text(paths[0])
+        }
         # Plots and notes lie outside the folders that hold both images and labels.
         homes = {_home(key) for key in images} & {_home(key) for key in labels}
         keys = {key for key in images | labels if '*' in key or _home(key) in homes}
@@ -94,9 +99,11 @@ def _is_name_file(path: Path) -> bool:
 
 
 def _is_label_file(path: Path) -> bool:
-    if path.suffix.lower() != '.txt' or _is_name_file(path):
-        return False
-    return not path.stem.lower().startswith(('readme', 'license')) and not part_of(path.stem)
+    return path.suffix.lower() == '.txt' and not _is_name_file(path)
+
+
+def _is_other_text(path: Path) -> bool:
+    return path.stem.lower().startswith(('readme', 'license')) or bool(part_of(path.stem))
 
 
 def _has_labels(folder: Path) -> bool:
@@ -138,13 +145,16 @@ def _settings(folder: Path) -> tuple[Path, dict[str, Any]]:
 def _part_sources(folder: Path) -> dict[str, list[Path]]:
     """The folders or lists of each part: those that the YAML file gives, or the usual ones."""
     found = part_folders(folder) or part_folders(child(folder, 'images') or folder)
-    for path in list_folder(folder)[1]:
-        if path.suffix.lower() == '.txt' and (part := part_of(path.stem)) and any(read_lines(path)):
+    files = list_folder(folder)[1]
+    pictured = {path.stem for path in files if is_image(path)}
+    for path in files:
+        is_list = path.suffix.lower() == '.txt' and path.stem not in pictured
+        if is_list and (part := part_of(path.stem)) and any(read_lines(path)):
             found.setdefault(part, [path])
     source, settings = _settings(folder)
     for part in ('train', 'val', 'test'):
         entries = settings.get(part) or []
-        paths = []
+        paths: list[Path] = []
         for entry in entries if isinstance(entries, list) else [entries]:
             if not isinstance(entry, str):
                 raise DataError(f'{source}: {part} is a path or a list of paths.')
@@ -176,7 +186,7 @@ def _select(folder: Path, sources: list[Path], keys: set[str], listing: Listing)
             continue
         gone = []
         for line in filter(None, read_lines(source)):
-            options = [_pair_key(tail) for tail in tails(without_suffix(written_path(line)))]
+            options = list(map(_pair_key, listed_stems(line)))
             if key := next((key for key in [*options, f'*/{options[-1]}'] if key in keys), None):
                 chosen.add(key)
             else:
@@ -196,7 +206,7 @@ def _name_finder(folder: Path) -> Callable[[Path], dict[int, str]]:
         if path := next(filter(_is_name_file, list_folder(home)[1]), None):
             names = '\n'.join(read_lines(path)).strip().split('\n')
             if not all(names):
-                raise DataError(f'{path}: an empty line makes the class numbers ambiguous.')
+                raise DataError(f'{path}: it needs one name to a line, with no empty line between.')
             return dict(enumerate(names))
         if home == folder:
             raise DataError(

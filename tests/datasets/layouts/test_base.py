@@ -3,9 +3,8 @@ import random
 import pytest
 
 from sar_mm.datasets.inspection import inspect_data
-from sar_mm.datasets.layouts import VOC, base
+from sar_mm.datasets.layouts import VOC, base, build_layout
 from sar_mm.errors import ConfigError, DataError
-from sar_mm.registry import LAYOUTS
 
 
 def scenes(*names):
@@ -47,16 +46,19 @@ def test_too_many_classes_are_refused(data, monkeypatch):
         VOC().read(data.root, 'all')
 
 
-@pytest.mark.parametrize('options', [dict(test_share=20), dict(names={'a': ''})])
+@pytest.mark.parametrize(
+    'options',
+    [dict(test_share=20), dict(names={'a': ''}), dict(tset_share=0.2), dict(type='os.system')],
+)
 def test_bad_options_are_refused(options):
     with pytest.raises(ConfigError):
-        VOC(**options)
+        build_layout({'type': 'VOC', **options})
 
 
 @pytest.mark.parametrize('name', ['MSAR', 'SARAircraft', 'SSDD', 'MSTAR', 'SARACD', 'OpenSARShip'])
 def test_a_missing_public_set_says_where_to_get_it(tmp_path, name):
     with pytest.raises(DataError, match=r'absent does not exist\..*https://.* holds '):
-        LAYOUTS.build(dict(type=name)).read(tmp_path / 'absent', 'train')
+        build_layout(dict(type=name)).read(tmp_path / 'absent', 'train')
 
 
 def write_voc(data):

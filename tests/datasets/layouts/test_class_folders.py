@@ -150,3 +150,9 @@ def test_real_mstar(real_data):
         ('T72', 'SN_132'),
     }
     assert all(b'DesiredDepression= 15' in sample.path.read_bytes() for sample in raw)
+
+
+def test_unlabelled_test_images_stop_nothing(data):
+    data.images('train/a/1.png', 'test/2.png')
+    listing = ClassFolders().read(data.root, 'test')
+    assert (listing.samples, [problem.fatal for problem in listing.problems]) == ([], [False])

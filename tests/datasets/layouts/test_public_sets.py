@@ -116,7 +116,7 @@ def test_opensarship_joins_chips_to_ships(data):
     ships = ''.join(
         f'<ship><a><Center_x>{x}</Center_x><Center_y>9</Center_y></a><Name>A & B</Name>'
         f'<MMSI>{mmsi}</MMSI><Elaborated_type>{kind}</Elaborated_type></ship>'
-        for x, mmsi, kind in [(3, 7, 'Container Ship'), (2, 0, 'LPG Tanker'), (1, 7, 'NA')]
+        for x, mmsi, kind in [(3, 7, 'container\xa0ship'), (2, 0, 'LPG Tanker'), (1, 7, 'NA')]
     )
     data.write('S1A/Ship.xml', f'<ShipList>{ships}<\\ShipList>')
     for chip in ('Cargo_x1_y9', 'Tanker_x2_y9', 'Cargo_x3_y9', 'Cargo_x4_y9'):

@@ -53,6 +53,7 @@ def test_lists_choose_the_splits(data, lists, train, test):
         '001\r\n船 2\r\n'.encode('utf-16'),
         '"001.jpg"\rC:\\data\\JPEGImages\\船 2.JPG'.encode(),
         '1\n船 2\n1\n'.encode(),
+        'id;remark\n001;checked\n船 2.jpg,\n'.encode(),
     ],
 )
 def test_lists_as_windows_and_spreadsheets_save_them(data, content):

@@ -107,3 +107,13 @@ def test_validating_on_the_training_images_is_no_test_split(data):
     data.write('data.yaml', 'train: images\nval: images\nnames: [ship, tank]')
     assert len(read(data, LINE).samples) == 1
     assert not YOLO().read(data.root, 'test').samples
+
+
+@pytest.mark.parametrize(('images', 'labels'), [('', ''), ('images/', 'labels/')])
+def test_a_label_file_named_like_a_split_is_still_labels(data, images, labels):
+    data.write('classes.txt', 'ship\ntank')
+    for stem in ('test', 'train_2001'):
+        data.images(f'{images}{stem}.png')
+        data.write(f'{labels}{stem}.txt', LINE)
+    assert not YOLO().has_splits(data.root)
+    assert [sample.names for sample in YOLO().read(data.root, 'train').samples] == [['tank']] * 2
