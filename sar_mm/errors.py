@@ -9,6 +9,18 @@ class DataError(SarMMError):
     """Images or annotations are missing, broken or ambiguous."""
 
 
+class UnreadableInputs(DataError):
+    """Some files could not be read. The others' ``predictions`` were made, and written."""
+
+    def __init__(self, message: str, predictions: list[dict[str, object]]) -> None:
+        super().__init__(message)
+        self.predictions = predictions
+
+
+class ForgettingError(SarMMError):
+    """An extended model lost more on an old class than the user allows."""
+
+
 class ConfigError(SarMMError):
     """A config or an option asks for something that cannot be done."""
 

@@ -1,0 +1,59 @@
+"""What the benchmarks share."""
+
+from __future__ import annotations
+
+import argparse
+import platform
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sar_mm.datasets.synthetic.composer import MSTAR_PHASES, compose_from_folder
+from sar_mm.engine import load_phases, shipped_config, train
+from sar_mm.protocol import Protocol
+
+
+def benchmark_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument('data', type=Path, help='the folder that holds mstar/, ssdd/ and sar-acd/')
+    parser.add_argument('--out', type=Path, default=Path('work_dirs/benchmarks'))
+    return parser
+
+
+def hardware() -> str:
+    if torch.cuda.is_available():
+        return torch.cuda.get_device_name()
+    info = Path('/proc/cpuinfo')
+    lines = info.read_text().splitlines() if info.exists() else []
+    name = next((line.split(': ')[1] for line in lines if 'model name' in line), platform.machine())
+    return f'{name}, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads'
+
+
+def composed_scenes(data: Path, out: Path, case: str, validation: bool = False) -> Path:
+    """The folder of one case's scenes, which are composed on first use."""
+    folder = out / 'scenes' / (f'{case}-validation' if validation else case)
+    if not folder.exists():
+        compose_from_folder(
+            data / 'mstar',
+            validation=0.2 if validation else None,
+            protocol=Protocol(MSTAR_PHASES),
+            out=folder,
+            apart=case == 'apart',
+        )
+    return folder
+
+
+def run(
+    config: str,
+    root: Path,
+    work_dir: Path,
+    overrides: Mapping[str, Any] | None = None,
+    previous: Path | None = None,
+) -> dict[str, Any]:
+    """Train a shipped config. What a work dir already holds is not trained again."""
+    phases = load_phases(shipped_config(config), {'data_root': str(root), **(overrides or {})})
+    results = train(phases, work_dir, previous, resume='if-unchanged', quiet=True)
+    print(f'{work_dir}: average {results["average"]:.2f}, last {results["last"]:.2f}', flush=True)
+    return results

@@ -1,0 +1,2 @@
+data_root = 'data/sar-aircraft'
+sources = dict(aircraft=dict(type='SARAircraft'))

@@ -1,0 +1,2 @@
+data_root = 'data/mstar'
+sources = dict(mstar=dict(type='MSTAR'))

@@ -1,0 +1,2 @@
+data_root = 'data/sar-acd'
+sources = dict(aircraft=dict(type='SARACD'))

@@ -1,0 +1,2 @@
+data_root = 'data/ssdd'
+sources = dict(ssdd=dict(type='SSDD'))

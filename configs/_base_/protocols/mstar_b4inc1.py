@@ -1,0 +1,10 @@
+# IncSAR's order.
+phases = [
+    ['BTR60', 'T72', '2S1', 'T62'],
+    ['ZIL131'],
+    ['ZSU234'],
+    ['BRDM2'],
+    ['D7'],
+    ['BMP2'],
+    ['BTR70'],
+]

@@ -1,0 +1,3 @@
+_base_ = ['./resnet18_mstar_b2inc2.py']
+
+phases = [['ZIL131', 'D7', 'BTR70', 'T72', 'BMP2'], ['BRDM2', 'T62', 'BTR60', '2S1', 'ZSU234']]

@@ -1,0 +1,5 @@
+_base_ = [
+    '../_base_/recipes/incsar_lite.py',
+    '../_base_/data/mstar.py',
+    '../_base_/protocols/mstar_b2inc2.py',
+]

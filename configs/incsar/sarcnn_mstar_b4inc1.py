@@ -1,0 +1,5 @@
+_base_ = [
+    '../_base_/recipes/sarcnn.py',
+    '../_base_/data/mstar.py',
+    '../_base_/protocols/mstar_b4inc1.py',
+]

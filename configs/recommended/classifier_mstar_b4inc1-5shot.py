@@ -1,0 +1,7 @@
+_base_ = [
+    '../_base_/recipes/recommended_classifier.py',
+    '../_base_/data/mstar.py',
+    '../_base_/protocols/mstar_b4inc1-5shot.py',
+]
+
+train_dataloader = dict(dataset=dict(shots=5))

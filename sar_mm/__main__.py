@@ -1,0 +1,3 @@
+from sar_mm.apis.cli import main
+
+main()

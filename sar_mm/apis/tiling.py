@@ -1,0 +1,70 @@
+"""Joining the detections of overlapping tiles, so that a target on a seam counts once."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from sar_mm.imagery import Window
+
+#: Two boxes are one target from this IoU, or when this much of a cut box lies in the other.
+SAME_IOU, SAME_PART = 0.5, 0.6
+#: A box this close to a seam may be only part of its target.
+SEAM_PIXELS = 3
+
+
+class Found(NamedTuple):
+    """Detections in a scene's pixels."""
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    labels: np.ndarray
+    familiarity: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Found:
+        return Found(*(column[rows] for column in self))
+
+
+def place(
+    found: Found, window: Window, extent: tuple[int, int], overlap: int
+) -> tuple[Found, np.ndarray]:
+    """Move a tile's detections into the scene, less those that a neighbour sees better.
+
+    Also gives which of them a seam cuts.
+    """
+    near, far = np.array(window[:2]), np.array(window[2:])
+    boxes = (found.boxes + np.tile(near, 2)).clip(np.tile(near, 2), np.tile(far, 2))
+    near_seam, far_seam = np.where(near > 0, near, -np.inf), np.where(far < extent, far, np.inf)
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    # Less than half the overlap, so that no target falls between two tiles' estimates of it.
+    own = (np.minimum(centres - near_seam, far_seam - centres) >= 0.35 * overlap).all(1)
+    own &= (boxes[:, 2:] > boxes[:, :2]).all(1)
+    cut = (np.minimum(boxes[:, :2] - near_seam, far_seam - boxes[:, 2:]) < SEAM_PIXELS).any(1)
+    return found._replace(boxes=boxes).take(own), cut[own]
+
+
+def merge(tiles: list[tuple[Found, np.ndarray]], by_class: bool) -> Found:
+    """One box for each target, or with ``by_class`` for each target and class; best first."""
+    found = Found(*map(np.concatenate, zip(*(tile for tile, _ in tiles), strict=True)))
+    cut = np.concatenate([flags for _, flags in tiles])
+    boxes = found.boxes.astype(float)
+    centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+    tree, areas = KDTree(centres), sides.prod(1)
+    dropped, kept = np.zeros(len(boxes), dtype=bool), []
+    for best in np.lexsort((-found.scores, cut)):
+        if dropped[best]:
+            continue
+        kept.append(best)
+        near = np.array(tree.query_ball_point(centres[best], sides[best].max(), p=np.inf))
+        overlap = np.minimum(boxes[near, 2:], boxes[best, 2:])
+        overlap -= np.maximum(boxes[near, :2], boxes[best, :2])
+        shared = overlap.clip(min=0).prod(1)
+        same = shared > SAME_IOU * (areas[near] + areas[best] - shared)
+        same |= cut[near] & (shared > SAME_PART * np.minimum(areas[near], areas[best]))
+        if by_class:
+            same &= found.labels[near] == found.labels[best]
+        dropped[near[same]] = True
+    rows = np.array(kept, dtype=int)
+    return found.take(rows[np.argsort(-found.scores[rows], kind='stable')])

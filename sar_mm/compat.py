@@ -1,0 +1,221 @@
+"""Every workaround for an upstream fault, each beside the fault that it answers.
+
+Importing this module loads nothing heavy: a patch is applied when its target is imported.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+
+def _nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
+    from torchvision.ops import nms
+
+    return nms(
+        boxes.float() + boxes.new_tensor([0, 0, offset, offset]), scores.float(), iou_threshold
+    )
+
+
+def _missing_op(name: str) -> Callable[..., None]:
+    if name.startswith('__'):
+        raise AttributeError(name)
+
+    def refuse(*args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError(
+            f'The operator {name} needs a compiled mmcv: replace mmcv-lite with mmcv 2.1.0.'
+        )
+
+    return refuse
+
+
+class _MmcvOps(MetaPathFinder, Loader):
+    """mmdet imports mmcv's compiled operators at load, although GFL needs only NMS.
+
+    This finder comes last, so a compiled mmcv is found first and left alone.
+    """
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name == 'mmcv._ext' else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module).update(nms=_nms, __getattr__=_missing_op)
+
+
+def _find_packages_with_importlib(module: ModuleType) -> None:
+    """``_base_ = 'mmdet::...'`` looks for mmdet with pkg_resources, which setuptools dropped."""
+
+    def get_installed_path(package: str) -> str:
+        spec = importlib.util.find_spec(package)
+        if spec is None or spec.origin is None:
+            raise ModuleNotFoundError(f'{package} is not installed')
+        return str(Path(spec.origin).parent)
+
+    vars(module).update(
+        get_installed_path=get_installed_path,
+        is_installed=lambda package: importlib.util.find_spec(package) is not None,
+    )
+
+
+def _leave_out_multimodal(module: ModuleType) -> None:
+    """mmpretrain's multimodal models import names that transformers 5 has removed."""
+    vars(module).update(WITH_MULTIMODAL=False)
+
+
+def _drop_own_deprecation(module: ModuleType) -> None:
+    """mmdet's GFL head reads a property that mmdet has deprecated, and warns the user."""
+    vars(module)['AnchorHead'].num_anchors = property(lambda head: head.num_base_priors)
+
+
+_PATCHES: dict[str, Callable[[ModuleType], None]] = {
+    'mmengine.config.config': _find_packages_with_importlib,
+    'mmpretrain.utils.dependency': _leave_out_multimodal,
+    'mmdet.models.dense_heads.anchor_head': _drop_own_deprecation,
+    'cv2': lambda module: None,
+}
+
+
+class _PatchOnImport(MetaPathFinder):
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: Any = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name in _PATCHES else None
+        if spec is None or spec.loader is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_patch(module: ModuleType) -> None:
+            with _explain_missing_libgl():
+                execute(module)
+            _PATCHES[name](module)
+
+        vars(spec.loader)['exec_module'] = execute_and_patch
+        return spec
+
+
+@contextmanager
+def _explain_missing_libgl() -> Iterator[None]:
+    """mmengine requires OpenCV's GUI build, whose libraries slim images lack."""
+    try:
+        yield
+    except ImportError as error:
+        if not any(library in str(error) for library in ('libGL', 'libglib', 'libgthread')):
+            raise
+        raise ImportError(
+            'OpenCV needs libGL and GLib. On Debian or Ubuntu: apt-get install libgl1 libglib2.0-0'
+        ) from error
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _PatchOnImport())
+    sys.meta_path.append(_MmcvOps())
+    for name, patch in _PATCHES.items():
+        if name in sys.modules:
+            patch(sys.modules[name])
+
+
+def start_process_group() -> None:
+    """mmengine's launcher selects a CUDA device even where there is none."""
+    import torch.distributed
+    from mmengine.dist import init_dist
+
+    if torch.distributed.is_initialized():
+        return
+    if torch.cuda.is_available():
+        init_dist('pytorch', backend='nccl')
+    else:
+        torch.distributed.init_process_group('gloo')
+
+
+def wrap_for_cpu_ranks(model: nn.Module, find_unused_parameters: bool) -> nn.Module:
+    """mmengine always passes ``device_ids``, which DDP refuses for a model on the CPU."""
+    from mmengine.model import MMDistributedDataParallel
+
+    return MMDistributedDataParallel(
+        module=model, broadcast_buffers=False, find_unused_parameters=find_unused_parameters
+    )
+
+
+def cpu_has_bf16() -> bool:
+    """Whether bfloat16 runs in hardware. Emulated, it is slower than float32."""
+    import torch
+
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def amp_optim_wrapper() -> type:
+    """The mixed-precision wrapper for this machine: ``AmpOptimWrapper`` refuses the CPU."""
+    import torch
+    from mmengine.optim import AmpOptimWrapper, OptimWrapper
+
+    class CpuAmpOptimWrapper(OptimWrapper):
+        @contextmanager
+        def optim_context(self, model: nn.Module) -> Iterator[None]:
+            with super().optim_context(model), torch.autocast('cpu', torch.bfloat16):
+                yield
+
+    if torch.cuda.is_available():
+        return AmpOptimWrapper
+    return CpuAmpOptimWrapper if cpu_has_bf16() else OptimWrapper
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, which zeroes it again for the next step."""
+    import ctypes
+    import platform
+
+    trim_threshold, mmap_threshold = -1, -3
+    if platform.libc_ver()[0] == 'glibc':
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
+
+
+def keep_worker_seed(worker_id: int) -> None:
+    """mmengine gives a loader's workers the same seed in every epoch; torch's seeds are right."""
+
+
+class _Discarded:
+    """Stands in for a logging object in a stock checkpoint, and does nothing."""
+
+    def __init__(self, *args: Any) -> None:
+        pass
+
+    def __setstate__(self, state: Any) -> None:
+        pass
+
+
+@contextmanager
+def stock_checkpoints_allowed() -> Iterator[None]:
+    """mmengine pickles its log history beside the weights, and safe loading refuses it.
+
+    Each such name is mapped to an inert stand-in, so that none of them is ever called.
+    """
+    import torch
+
+    names = [
+        'mmengine.logging.history_buffer.HistoryBuffer',
+        *(
+            f'mmengine.logging.history_buffer.HistoryBuffer.{method}'
+            for method in ('min', 'max', 'mean', 'current')
+        ),
+        'builtins.getattr',
+        'numpy.ndarray',
+        'numpy.dtype',
+        *(
+            f'numpy.{core}.multiarray.{name}'
+            for core in ('core', '_core')
+            for name in ('_reconstruct', 'scalar')
+        ),
+    ]
+    with torch.serialization.safe_globals([(_Discarded, name) for name in names]):
+        yield

@@ -1,0 +1,1 @@
+"""Scenes that sar-mm makes itself: composed from real chips, or simulated outright."""

@@ -1,0 +1,98 @@
+"""Pipeline steps. Geometry and packing come from mmdet and mmpretrain."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from sar_mm.datasets.windows import boxes_within
+from sar_mm.imagery import load_image
+from sar_mm.registry import TRANSFORMS
+
+
+@TRANSFORMS.register_module()
+class LoadSarImage:
+    """Read an image as one float32 channel, under the model's pixel scaling.
+
+    Args:
+        cache_mb: Decoded images are kept for later epochs until they fill this much memory.
+    """
+
+    def __init__(self, cache_mb: int = 0) -> None:
+        self._room = cache_mb << 20
+        self._cache: dict[tuple[Any, ...], np.ndarray] = {}
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        # An exemplar arrives with its pixels.
+        image = results['img'].copy() if 'img' in results else self._read(results)
+        shape = image.shape[:2]
+        results.update(img=image, img_shape=shape, ori_shape=shape, scale_factor=(1.0, 1.0))
+        return results
+
+    def _read(self, results: dict[str, Any]) -> np.ndarray:
+        key = results['img_path'], results['scaling'], results.get('window')
+        if key in self._cache:
+            return self._cache[key].copy()
+        image = load_image(*key)
+        if image.nbytes <= self._room:
+            self._room -= image.nbytes
+            self._cache[key] = image.copy()
+        return image
+
+
+@TRANSFORMS.register_module()
+class CentreCrop:
+    """One common square from the middle of each chip, so that its size cannot name its class.
+
+    Args:
+        fill: What surrounds a chip that is smaller than the crop; with ``None``, its median.
+        resize: Then resample the square to this side.
+    """
+
+    def __init__(self, size: int, fill: float | None = 0.0, resize: int | None = None) -> None:
+        self.size, self.fill, self.resize = size, fill, resize or size
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        image = results['img']
+        top, left = ((side - self.size) // 2 for side in image.shape)
+        square = image[max(top, 0) :, max(left, 0) :][: self.size, : self.size]
+        if min(top, left) < 0:
+            before = max(-top, 0), max(-left, 0)
+            sides = [(b, self.size - b - n) for b, n in zip(before, square.shape, strict=True)]
+            fill = np.median(image) if self.fill is None else self.fill
+            square = np.pad(square, sides, constant_values=fill)
+        if self.resize != self.size:
+            method = cv2.INTER_AREA if self.resize < self.size else cv2.INTER_LINEAR
+            square = cv2.resize(square, (self.resize, self.resize), interpolation=method)
+        return dict(results, img=square, img_shape=square.shape)
+
+
+@TRANSFORMS.register_module()
+class CropRoundTarget:
+    """A random square that usually holds a target. It goes before ``LoadAnnotations``.
+
+    Args:
+        anywhere: The share of crops that take no notice of the targets, and so teach clutter.
+    """
+
+    def __init__(self, size: int, anywhere: float = 0.25) -> None:
+        self.size, self.anywhere = size, anywhere
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        instances, extent = results['instances'], np.array(results['img'].shape[::-1])
+        corners = np.array([box['bbox'] for box in instances], dtype=float).reshape(-1, 4)
+        side = np.minimum(extent, self.size)
+        low, high = np.zeros(2), extent - side
+        if instances and np.random.rand() >= self.anywhere:
+            box = corners[np.random.randint(len(corners))]
+            low, high = box[2:] - side, box[:2]
+        x1, y1 = np.random.uniform(low, high).round().clip(0, extent - side).astype(int).tolist()
+        x2, y2 = x1 + int(side[0]), y1 + int(side[1])
+        kept = [
+            dict(instances[i], bbox=list(box), ignore_flag=int(cut or instances[i]['ignore_flag']))
+            for i, box, cut in boxes_within(corners, (x1, y1, x2, y2))
+        ]
+        image = results['img'][y1:y2, x1:x2]
+        return dict(results, img=image, img_shape=image.shape, instances=kept)

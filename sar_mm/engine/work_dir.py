@@ -1,0 +1,85 @@
+"""What a run keeps on disk, and whether a finished phase can be used again."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from mmengine.dist import barrier, is_main_process
+
+from sar_mm.checkpoint import ModelFile
+from sar_mm.engine.runner import RESUME_FILE
+from sar_mm.errors import TrainingError
+from sar_mm.files import copy_file, file_digest, write_json
+
+MODEL_FILE = 'model.pth'
+RESULTS_FILE = 'results.json'
+
+
+class WorkDir:
+    """Every rank may read it; only the first writes."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / '.lock').acquire(0) if is_main_process() else nullcontext()
+        except Timeout:
+            raise TrainingError(f'Another run is using {self.path}.') from None
+        with lock:
+            barrier()
+            yield
+
+    def folder(self, phase: int) -> Path:
+        return self.path / f'phase-{phase}'
+
+    def model(self, phase: int) -> Path:
+        return self.folder(phase) / MODEL_FILE
+
+    def finished(self, phase: int, fingerprint: str) -> dict[str, Any] | None:
+        """The record of a phase, if it was trained as this one would be and is still whole."""
+        path = self.folder(phase) / 'record.json'
+        record = json.loads(path.read_bytes()) if path.is_file() else {}
+        whole = (
+            record.get('fingerprint') == fingerprint
+            and self.model(phase).is_file()
+            and record['model'] == file_digest(self.model(phase))
+        )
+        # No rank may start to rewrite the phase while another is still judging it.
+        barrier()
+        return record if whole else None
+
+    def save_model(self, saved: ModelFile, record: Mapping[str, Any]) -> dict[str, Any]:
+        """Finish a phase, and give its record."""
+        phase = len(saved.phases)
+        if is_main_process():
+            saved.save(self.model(phase))
+        barrier()
+        record = dict(record, model=file_digest(self.model(phase)))
+        self.save_record(phase, record)
+        if is_main_process():
+            (self.folder(phase) / RESUME_FILE).unlink(missing_ok=True)
+        return record
+
+    def save_record(self, phase: int, record: Mapping[str, Any]) -> None:
+        if is_main_process():
+            write_json(self.folder(phase) / 'record.json', record)
+
+    def protect(self, previous: Path) -> None:
+        """Keep a copy of an input model that this run's own would replace."""
+        own = self.path / MODEL_FILE
+        if is_main_process() and own.exists() and own.samefile(previous):
+            copy_file(own, self.path / f'previous-{file_digest(own)[:8]}.pth')
+
+    def publish(self, phase: int, results: Mapping[str, Any]) -> None:
+        if is_main_process():
+            copy_file(self.model(phase), self.path / MODEL_FILE)
+            write_json(self.path / RESULTS_FILE, results)
+        barrier()

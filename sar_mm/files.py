@@ -1,0 +1,49 @@
+"""Writing files so that a reader sees the old one or the new one, never a part."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f'.{uuid.uuid4().hex}.partial')
+    try:
+        with partial.open('wb') as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with atomic_write(path) as stream:
+        text = json.dumps(content, indent=1, ensure_ascii=False)
+        # A file name that is not valid text becomes a JSON escape.
+        stream.write(f'{text}\n'.encode(errors='backslashreplace'))
+
+
+def copy_file(source: Path, target: Path) -> None:
+    with source.open('rb') as reader, atomic_write(target) as writer:
+        shutil.copyfileobj(reader, writer, 1 << 20)
+
+
+def file_digest(path: Path) -> str:
+    with path.open('rb') as stream:
+        return hashlib.file_digest(stream, 'sha256').hexdigest()
+
+
+def data_digest(content: Any) -> str:
+    """A digest of plain data."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()

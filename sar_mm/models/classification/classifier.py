@@ -1,0 +1,149 @@
+"""A classifier that learns new classes, by gradient or in closed form."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from mmpretrain.models.classifiers import ImageClassifier
+from mmpretrain.structures import DataSample
+from torch import Tensor, nn
+
+from sar_mm.errors import ConfigError
+from sar_mm.models.incremental import Incremental
+from sar_mm.models.outputs import ChipOutputs
+from sar_mm.registry import MODELS
+
+
+@MODELS.register_module()
+class IncrementalClassifier(Incremental, ImageClassifier):
+    """The backbone, or its neck, gives one feature for each branch. Every branch has a head and a
+    readout of its own, and their probabilities are averaged.
+
+    Args:
+        head: What gradients train.
+        readout: A closed-form head. If there is one, it predicts, and ``head`` only trains.
+        augments: Batch augmentations by name, which add virtual classes.
+        feature_widths: The features' widths, if the backbone has no ``out_channels``.
+    """
+
+    task = 'classification'
+
+    def __init__(
+        self,
+        phase_sizes: list[int],
+        backbone: dict[str, Any],
+        neck: dict[str, Any] | None = None,
+        head: dict[str, Any] | None = None,
+        readout: dict[str, Any] | None = None,
+        augments: Mapping[str, dict[str, Any] | None] | None = None,
+        feature_widths: list[int] | None = None,
+        data_preprocessor: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if not head and not readout:
+            raise ConfigError('A classifier needs a head or a readout.')
+        preprocessor = {'type': 'mmpretrain.ClsDataPreprocessor', **(data_preprocessor or {})}
+        super().__init__(
+            phase_sizes,
+            backbone=MODELS.build(backbone),
+            neck=MODELS.build(neck) if neck else None,
+            data_preprocessor=MODELS.build(preprocessor),
+            **kwargs,
+        )
+        self.num_classes = sum(phase_sizes)
+        widths = feature_widths or (self.neck if neck else self.backbone).out_channels
+
+        def build(configs: list[Any], **arguments: Any) -> nn.ModuleList:
+            arguments.update(num_classes=self.num_classes)
+            return nn.ModuleList(MODELS.build(dict(c, **arguments)) for c in configs if c)
+
+        def by_branch(config: dict[str, Any] | None) -> list[dict[str, Any]]:
+            return [dict(config, in_channels=width) for width in widths] if config else []
+
+        self.augments = build(list((augments or {}).values()))
+        num_virtual = sum(augment.num_virtual for augment in self.augments)
+        self.heads = build(by_branch(head), num_old=sum(phase_sizes[:-1]), num_virtual=num_virtual)
+        self.readouts = build(by_branch(readout))
+
+    def outputs(self, inputs: Tensor) -> ChipOutputs:
+        return self._outputs(self.heads[0], self.extract_feat(inputs)[0])
+
+    @staticmethod
+    def _outputs(head: Any, features: Tensor, labels: Tensor | None = None) -> ChipOutputs:
+        return ChipOutputs(features.float(), head((features,)).float(), head.weight, labels)
+
+    def loss(self, inputs: Tensor, data_samples: list[DataSample]) -> dict[str, Tensor]:
+        labels = torch.cat([sample.gt_label for sample in data_samples])
+        inputs, labels = self._augmented(inputs, labels)
+        branches = [
+            (head, self._outputs(head, features, labels))
+            for head, features in zip(self.heads, self.extract_feat(inputs), strict=True)
+            if features is not None
+        ]
+        losses = [head.loss_by_logits(outputs.logits, labels) for head, outputs in branches]
+        return dict(loss_cls=torch.stack(losses).sum(), **self.distil(inputs, branches[0][1]))
+
+    def _augmented(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        all_inputs, all_labels, first_label = [inputs], [labels], self.num_classes
+        for augment in self.augments:
+            more_inputs, more_labels = augment(inputs, labels)
+            all_inputs.append(more_inputs)
+            all_labels.append(more_labels + first_label)
+            first_label += augment.num_virtual
+        return torch.cat(all_inputs), torch.cat(all_labels)
+
+    def classify(self, features: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
+        """B×C probabilities, and for each chip a familiarity that is negative if it is unknown.
+
+        Only a readout can judge that: without one, familiarity is zero.
+        """
+        if self.readouts:
+            pairs = [readout.judge(x) for readout, x in zip(self.readouts, features, strict=True)]
+        else:
+            logits = [head((x,)) for head, x in zip(self.heads, features, strict=True)]
+            pairs = [(x.softmax(1), torch.zeros_like(x[:, 0])) for x in logits]
+        probabilities, familiarity = (torch.stack(x).mean(0) for x in zip(*pairs, strict=True))
+        return probabilities, familiarity
+
+    def predict(
+        self, inputs: Tensor, data_samples: list[DataSample] | None = None
+    ) -> list[DataSample]:
+        probabilities, familiarity = self.classify(self._recalled_features(inputs))
+        samples = data_samples or [DataSample() for _ in inputs]
+        for sample, scores, known in zip(samples, probabilities, familiarity, strict=True):
+            sample.set_pred_score(scores).set_pred_label(scores.argmax()).set_field(known, 'known')
+        return samples
+
+    def forward(
+        self, inputs: Tensor, data_samples: list[DataSample] | None = None, mode: str = 'tensor'
+    ) -> Any:
+        if mode == 'tensor':
+            return self.classify(self.extract_feat(inputs))[0]
+        return super().forward(inputs, data_samples, mode)
+
+    def _recalled_features(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        """Closed-form phases leave the backbone alone, so a run extracts each test chip once."""
+        cache = self.scoring_cache
+        if cache is None or not self.readouts:
+            return self.extract_feat(inputs)
+        if cache.get('owner') != self.identity:
+            parts = [self.backbone, *([self.neck] if self.with_neck else [])]
+            state = _digest(*(t for part in parts for t in part.state_dict().values()))
+            if cache.get('state') != (state, repr(parts)):
+                cache.clear()
+            cache.update(owner=self.identity, state=(state, repr(parts)))
+        keys = [_digest(chip) for chip in inputs]
+        if fresh := [index for index, key in enumerate(keys) if key not in cache]:
+            for index, *features in zip(fresh, *self.extract_feat(inputs[fresh]), strict=True):
+                cache[keys[index]] = features
+        return tuple(map(torch.stack, zip(*(cache[key] for key in keys), strict=True)))
+
+
+def _digest(*tensors: Tensor) -> bytes:
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        digest.update(tensor.cpu().contiguous().numpy())
+    return digest.digest()

@@ -1,0 +1,157 @@
+"""A detector that cannot forget: frozen experts find targets, and statistics name them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from mmdet.models.detectors import BaseDetector
+from mmdet.structures import DetDataSample
+from mmengine import ConfigDict
+from mmengine.model import ModuleList
+from mmengine.structures import InstanceData
+from torch import Tensor
+from torchvision.ops import roi_align
+
+from sar_mm.models.detection.decoding import Detections, decode, suppress
+from sar_mm.models.incremental import Incremental
+from sar_mm.models.outputs import DenseOutputs
+from sar_mm.registry import MODELS
+
+CHIP_SIDE = 64
+#: A chip is at least this many times as wide as its box is long.
+CHIP_MARGIN = 1.4
+# Of log(1 + amplitude / mean), over plain clutter.
+LOG_MEAN, LOG_SPREAD = 0.65, 0.5
+
+
+@MODELS.register_module()
+class ExpertDetector(Incremental, BaseDetector):
+    """Each phase adds one expert, which learns to find that phase's targets on a trunk that only
+    the first phase trains. A class's score is its expert's confidence times the namer's
+    probability. The namer's solution is the joint one, so old and new classes need never meet.
+
+    It takes amplitude divided by the scene's mean.
+
+    Args:
+        expert: An ``IncrementalGFL`` over the trunk's map.
+        namer: An ``IncrementalClassifier`` with a readout.
+        zooms: The magnification, a power of two, at which each expert looks. The last repeats.
+    """
+
+    task = 'detection'
+
+    def __init__(
+        self,
+        phase_sizes: list[int],
+        trunk: dict[str, Any],
+        expert: dict[str, Any],
+        namer: dict[str, Any],
+        test_cfg: dict[str, Any],
+        zooms: Sequence[float] = (1.0,),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(phase_sizes, **kwargs)
+        self.test_cfg = test_cfg
+        self.zooms = [zooms[min(index, len(zooms) - 1)] for index in range(len(phase_sizes))]
+        self.trunk = MODELS.build(trunk)
+        self.experts = ModuleList(
+            MODELS.build(ConfigDict(expert, phase_sizes=[1])) for _ in phase_sizes
+        )
+        for part in self.experts:
+            part.register_buffer('covers', torch.zeros(sum(phase_sizes)))
+        self.namer = MODELS.build(dict(namer, phase_sizes=phase_sizes))
+        for part in self._frozen():
+            part.requires_grad_(False)
+
+    def _frozen(self) -> list[torch.nn.Module]:
+        return [self.namer, *([self.trunk, *self.experts[:-1]] if len(self.experts) > 1 else [])]
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for part in self._frozen():
+            part.eval()
+        return self
+
+    def inherit(self, weights: Mapping[str, Tensor]) -> None:
+        """A new expert starts as a copy of the one before."""
+        newest, before = (f'experts.{len(self.experts) - back}.' for back in (1, 2))
+        copies = {
+            name.replace(before, newest, 1): tensor
+            for name, tensor in weights.items()
+            if name.startswith(before)
+        }
+        super().inherit({**copies, **weights})
+
+    def assign_newest_expert(self) -> None:
+        self.experts[-1].covers.zero_()[self.taught] = 1
+
+    def extract_feat(self, inputs: Tensor, zoom: float = 1.0) -> Tensor:
+        if zoom < 1:
+            inputs = F.avg_pool2d(inputs, round(1 / zoom))
+        elif zoom > 1:
+            inputs = F.interpolate(inputs, scale_factor=zoom, mode='bilinear')
+        return self.trunk((inputs.log1p() - LOG_MEAN) / LOG_SPREAD)[-1]
+
+    def _outputs(self, index: int, maps: Tensor) -> DenseOutputs:
+        outputs, zoom = self.experts[index].outputs(maps), self.zooms[index]
+        return replace(outputs, anchors=outputs.anchors / zoom, strides=outputs.strides / zoom)
+
+    def outputs(self, inputs: Tensor) -> DenseOutputs:
+        return self._outputs(-1, self.extract_feat(inputs, self.zooms[-1]))
+
+    _forward = outputs
+
+    def loss(
+        self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample]
+    ) -> dict[str, Tensor]:
+        for sample in batch_data_samples:
+            sample.gt_instances.labels = torch.zeros_like(sample.gt_instances.labels)
+        outputs = self.outputs(batch_inputs)
+        with torch.autocast(batch_inputs.device.type, enabled=False):
+            return self.experts[-1].bbox_head.loss_by_outputs(outputs, batch_data_samples, [0])
+
+    def chips(self, image: Tensor, boxes: Tensor) -> Tensor:
+        """What the namer sees of each box. Targets keep their size, unless they would not fit."""
+        centres, longest = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).amax(1)
+        reach = (CHIP_MARGIN * longest[:, None]).clamp(min=CHIP_SIDE / self.zooms[0]) / 2
+        centres = centres.round()
+        squares = torch.cat([torch.zeros_like(reach), centres - reach, centres + reach], dim=1)
+        # Beyond the image's edge lies clutter of the mean level.
+        return (roi_align(image - 1, squares, CHIP_SIDE, aligned=True) + 1).clamp(min=0)
+
+    def detect(self, image: Tensor, min_score: float) -> Detections:
+        """The targets in one 1×1×H×W image, with tensors alone."""
+        maps = {zoom: self.extract_feat(image, zoom) for zoom in dict.fromkeys(self.zooms)}
+        found, confidences = [], []
+        for index, zoom in enumerate(self.zooms):
+            boxes, scores, _ = decode(self._outputs(index, maps[zoom]), self.test_cfg, min_score)
+            found.append(boxes)
+            confidences.append(scores[:, None] * self.experts[index].covers)
+        boxes = torch.cat(found)
+        # The namer's layers refuse an empty batch.
+        chips = self.chips(image, torch.cat([boxes, boxes.new_zeros(1, 4)]))
+        probabilities, familiarity = self.namer.classify(self.namer.extract_feat(chips))
+        scores = torch.cat(confidences) * probabilities[:-1]
+        rows, labels = (scores > min_score).nonzero().unbind(1)
+        # A class that was taught twice has two experts.
+        kept = suppress(boxes[rows], scores[rows, labels], labels, self.test_cfg)
+        rows, labels = rows[kept], labels[kept]
+        return Detections(boxes[rows], scores[rows, labels], labels, familiarity[rows])
+
+    def predict(
+        self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample], rescale: bool = True
+    ) -> list[DetDataSample]:
+        for image, sample in zip(batch_inputs.split(1), batch_data_samples, strict=True):
+            found = self.detect(image, self.test_cfg['score_thr'])
+            limits = found.boxes.new_tensor(sample.img_shape[1::-1] * 2)
+            scale = found.boxes.new_tensor(sample.scale_factor * 2 if rescale else 1)
+            sample.pred_instances = InstanceData(
+                bboxes=found.boxes.clamp(min=0).minimum(limits) / scale,
+                scores=found.scores,
+                labels=found.labels,
+            )
+        return batch_data_samples

@@ -1,0 +1,103 @@
+"""What the engine asks of a model, whatever its task."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from sar_mm.errors import ModelFileError
+from sar_mm.registry import MODELS
+
+
+class Incremental(nn.Module):
+    """A model that grows by phases. Mix it in ahead of an mmengine ``BaseModel``.
+
+    Args:
+        phase_sizes: How many classes each phase so far brought. The engine supplies it.
+        distillers: Distillers by name; ``None`` switches one off.
+        norm_eval: Keep every batch norm's statistics as they are.
+    """
+
+    task: str
+
+    def __init__(
+        self,
+        phase_sizes: list[int],
+        distillers: Mapping[str, dict[str, Any] | None] | None = None,
+        norm_eval: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.phase_sizes, self.norm_eval = list(phase_sizes), norm_eval
+        self.distillers = nn.ModuleDict(
+            {name: MODELS.build(cfg) for name, cfg in (distillers or {}).items() if cfg}
+        )
+        #: Tensors and plain data for the next phase. They travel in the model file.
+        self.memory: dict[str, Any] = {}
+        #: The classes that this phase's labels may name. The runner adds those that it revisits.
+        self.taught = list(range(sum(phase_sizes[:-1]), sum(phase_sizes)))
+        self.identity = uuid.uuid4()
+        #: Lent by a run, for work that scoring the next phase would only repeat.
+        self.scoring_cache: dict[Any, Any] | None = None
+        self.lend_teacher(None)
+
+    teacher: Any
+
+    def lend_teacher(self, teacher: nn.Module | None) -> None:
+        # Outside the module tree, so that no optimiser, DDP bucket or checkpoint holds it.
+        object.__setattr__(self, 'teacher', teacher)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.norm_eval:
+            for module in self.modules():
+                if isinstance(module, nn.modules.batchnorm._BatchNorm):
+                    module.eval()
+        return self
+
+    def outputs(self, inputs: Tensor) -> Any:
+        """Everything that a distiller may compare between teacher and student."""
+        raise NotImplementedError
+
+    def distil(self, inputs: Tensor, student: Any) -> dict[str, Tensor]:
+        if not self.distillers:
+            return {}
+        with torch.no_grad():
+            teacher = self.teacher.outputs(inputs)
+        with torch.autocast(inputs.device.type, enabled=False):
+            return {
+                f'loss_{name}_{term}': value
+                for name, distiller in self.distillers.items()
+                for term, value in distiller(student, teacher).items()
+            }
+
+    def weights(self) -> dict[str, Tensor]:
+        """The state that outlives the phase: that of distillers and virtual classes does not."""
+        return {
+            name: tensor
+            for name, tensor in self.state_dict().items()
+            if not name.startswith('distillers.') and not name.endswith('.virtual_weight')
+        }
+
+    @torch.no_grad()
+    def inherit(self, weights: Mapping[str, Tensor]) -> None:
+        """Take over saved weights. A tensor that has grown keeps them as its first rows."""
+        own = self.weights()
+        if stray := sorted(own.keys() ^ weights.keys()):
+            raise ModelFileError(
+                f'The saved model has another architecture: only one of the two has {stray[0]}.'
+            )
+        for name, saved in weights.items():
+            tensor = own[name]
+            grown = tensor.ndim == saved.ndim > 0 and len(tensor) > len(saved)
+            target = tensor[: len(saved)] if grown else tensor
+            if target.shape != saved.shape:
+                raise ModelFileError(
+                    f'The saved model has another architecture: its {name} is '
+                    f'{tuple(saved.shape)}, not {tuple(tensor.shape)}.'
+                )
+            target.copy_(saved)

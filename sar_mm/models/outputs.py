@@ -1,0 +1,65 @@
+"""What a model computed for a batch, as its distillers see it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass
+class ChipOutputs:
+    """For B chips, D features and C classes. A teacher's classes are the student's first."""
+
+    #: B×D, what the head sees.
+    features: Tensor
+    #: B×C, before the softmax.
+    logits: Tensor
+    #: C×D, the head's row for each class.
+    class_vectors: Tensor
+    #: B, the student's alone.
+    labels: Tensor | None = None
+
+
+def old_share(num_old: int, num_classes: int, power: float) -> float:
+    """The weight that passes from the labels to the teacher as old classes add up."""
+    return (num_old / num_classes) ** power
+
+
+@dataclass
+class DenseOutputs:
+    """For B images, N locations over all pyramid levels, C classes and R distance bins.
+
+    A teacher's C is the number of old classes, and they are the student's first C.
+    """
+
+    #: The pyramid's maps, finest first.
+    features: list[Tensor]
+    #: The last maps of the class tower and of the box tower, for each level.
+    towers: list[Tensor]
+    #: B×N×C, before the sigmoid.
+    logits: Tensor
+    #: B×N×4×R, before the softmax: left, top, right, bottom.
+    box_logits: Tensor
+    #: N×4 anchors in pixels, each centred on its location.
+    anchors: Tensor
+    #: N strides in pixels.
+    strides: Tensor
+
+    @property
+    def points(self) -> Tensor:
+        return (self.anchors[:, :2] + self.anchors[:, 2:]) / 2
+
+    @property
+    def level_sizes(self) -> list[int]:
+        return [level.shape[2] * level.shape[3] for level in self.features]
+
+    def logits_known_to(self, teacher: DenseOutputs) -> Tensor:
+        return self.logits[..., : teacher.logits.shape[-1]]
+
+
+def expected_distances(box_logits: Tensor) -> Tensor:
+    """The mean of each side's distribution, in strides."""
+    bins = torch.arange(box_logits.shape[-1], device=box_logits.device)
+    return (box_logits.softmax(-1) * bins).sum(-1)

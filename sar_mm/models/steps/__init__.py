@@ -1,0 +1,15 @@
+from sar_mm.models.steps.base import PhaseContext, Step
+from sar_mm.models.steps.bias import BiasCorrection
+from sar_mm.models.steps.fitting import FitBackbone, FitNamer, FitReadout, Imprint
+from sar_mm.models.steps.herding import Herding
+
+__all__ = [
+    'BiasCorrection',
+    'FitBackbone',
+    'FitNamer',
+    'FitReadout',
+    'Herding',
+    'Imprint',
+    'PhaseContext',
+    'Step',
+]

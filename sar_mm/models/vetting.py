@@ -1,0 +1,65 @@
+"""Checking a model file's settings before anything is built from them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+from sar_mm.errors import ModelFileError
+from sar_mm.registry import SCOPE
+
+_SCOPES = ('mmengine', SCOPE, 'mmdet', 'mmpretrain')
+# Named by `type` in a detector's test settings, but in no registry.
+_OPERATORS = {'nms', 'soft_nms'}
+# Registered upstream, but they pass an argument to eval(), call what it names, or load weights.
+_UNSAFE = (
+    'CameraMotionCompensation',
+    'torchvision/',
+    'Albu',
+    'Pretrained',
+    'HuggingFace',
+    'TIMM',
+    'TimmClassifier',
+)
+
+
+def require_registered(config: Any, *kinds: str) -> None:
+    """Refuse any ``type`` that is not in a registry of these kinds: mmengine would import it."""
+    if isinstance(config, Mapping):
+        scope = config.get('_scope_', SCOPE)
+        if scope not in _SCOPES:
+            raise ModelFileError(f'The model file names the unknown scope {scope!r}.')
+        if any(key.endswith(('checkpoint', 'constructor')) for key in map(str, config)):
+            raise ModelFileError('The model file names another file or a constructor to load.')
+        if 'type' in config and not _is_registered(config['type'], kinds):
+            raise ModelFileError(
+                f'The model file needs {config["type"]!r}, which is not a type that sar-mm builds '
+                'from a file. If a plug-in provides it, import the plug-in first.'
+            )
+        config = list(config.values())
+    if isinstance(config, (list, tuple)):
+        for item in config:
+            require_registered(item, *kinds)
+
+
+def _is_registered(name: Any, kinds: tuple[str, ...]) -> bool:
+    if not isinstance(name, str) or any(part in name for part in _UNSAFE):
+        return False
+    scope, _, key = name.rpartition('.')
+    if scope and scope not in _SCOPES:
+        return False
+    # mmcv fills mmengine's own registries.
+    import_module('mmcv.cnn')
+    # A name with no scope may belong to a part, such as mmdet's head, that builds in its own.
+    return name in _OPERATORS or any(
+        _holds(getattr(import_module(f'{member}.registry'), kind, None), key)
+        for member in ([scope] if scope else _SCOPES)
+        for kind in kinds
+    )
+
+
+def _holds(registry: Any, key: str) -> bool:
+    if registry is not None and registry.parent is not None:
+        registry.import_from_location()
+    return registry is not None and key in registry.module_dict
