@@ -55,7 +55,8 @@ def find_pose(chips: Tensor, recentre: bool) -> tuple[Tensor, Tensor, Tensor]:
             x, y = ((mass.sum(dim) * axis).sum(1, keepdim=True) for dim in (1, 2))
     dx, dy = (axis - x)[:, None], (axis - y)[:, :, None]
     skew, stretch = ((mass * moment).sum((1, 2)) for moment in (2 * dx * dy, dx**2 - dy**2))
-    return x[:, 0].round(), y[:, 0].round(), torch.atan2(skew, stretch + 1e-6) / 2
+    # The margin keeps rounding from choosing the angle of a round target, or of plain clutter.
+    return x[:, 0].round(), y[:, 0].round(), torch.atan2(skew, stretch + 0.1) / 2
 
 
 def view(chips: Tensor, side: int, x: Tensor, y: Tensor, angle: Tensor) -> Tensor:

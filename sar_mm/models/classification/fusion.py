@@ -27,6 +27,6 @@ class AttentionFusion(nn.Module):
         self.encoder = nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
 
     def forward(self, features: tuple[Tensor, ...]) -> tuple[Tensor]:
-        tokens = torch.cat(features, dim=1).unflatten(1, (-1, self.out_channels[0]))
+        tokens = torch.cat(features, dim=1).reshape(features[0].shape[0], -1, self.out_channels[0])
         tokens = torch.cat([self.class_token.expand(tokens.shape[0], -1, -1), tokens], dim=1)
         return (self.encoder(tokens)[:, 0],)

@@ -53,7 +53,7 @@ class IncrementalGFLHead(GFLHead):
         sizes = [level.shape[-2:] for level in features]
         anchors = self.prior_generator.grid_priors(sizes, device=features[0].device)
         strides = [
-            level.new_full((len(level),), stride)
+            torch.full_like(level[:, 0], stride)
             for level, (stride, _) in zip(anchors, self.prior_generator.strides, strict=True)
         ]
         return DenseOutputs(
