@@ -1,0 +1,236 @@
+"""``report``: one self-contained HTML page about one run or several."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchvision.ops import roi_align
+from tqdm import tqdm
+
+from sar_mm.apis.describing import format_info, info
+from sar_mm.apis.outputs import output_path
+from sar_mm.apis.predicting import CONFIDENT
+from sar_mm.apis.predictor import BATCH, Predictor
+from sar_mm.apis.tiling import Found, merge, place
+from sar_mm.checkpoint import ModelFile
+from sar_mm.datasets.samples import share_of
+from sar_mm.datasets.view import build_dataset
+from sar_mm.engine.work_dir import MODEL_FILE, RESULTS_FILE
+from sar_mm.errors import ConfigError, DataError, SarMMError
+from sar_mm.evaluation.average_precision import SceneResult, confusions
+from sar_mm.evaluation.figures import embed
+from sar_mm.evaluation.page import ChipExample, Run, SceneExample, render
+from sar_mm.evaluation.saliency import saliency
+from sar_mm.files import atomic_write
+from sar_mm.imagery import load_image, preview
+
+#: How many test targets and scenes a report reads, whatever the size of the test set.
+TARGETS_READ, SCENES_READ = 600, 60
+CHIPS_SHOWN, MISTAKES_SHOWN, SCENES_SHOWN = 12, 4, 6
+# A stored config is not trusted. It names no type here but layouts, which `build_layout` vets.
+_DATASETS = dict(classification='ChipDataset', detection='SceneDataset')
+_DATA_KEYS = ('data_root', 'sources', 'validation', 'seeds', 'unseen', 'keep_empty')
+
+Info = dict[str, Any]
+
+
+def report(work_dirs: str | Path | Iterable[str | Path], out: str | Path) -> Path:
+    """Write one HTML page about finished runs, and give its path.
+
+    Where a run's model or test data is gone, the page says so and shows the rest.
+    """
+    target = output_path(out, ['.html', '.htm'])
+    given = [work_dirs] if isinstance(work_dirs, (str, Path)) else work_dirs
+    folders = list(dict.fromkeys(Path(folder).expanduser().resolve() for folder in given))
+    if not folders:
+        raise ConfigError('No work dir was given.')
+    shared = os.path.commonpath([folder.parent for folder in folders])
+    runs = [Run(str(folder.relative_to(shared)), _results(folder)) for folder in folders]
+    for run, folder in zip(runs, folders, strict=True):
+        _fill(run, folder / MODEL_FILE)
+    with atomic_write(target) as stream:
+        stream.write(render(runs).encode(errors='backslashreplace'))
+    return target
+
+
+def _results(folder: Path) -> dict[str, Any]:
+    path = folder / RESULTS_FILE
+    if not path.is_file():
+        raise DataError(
+            f'{folder} has no {RESULTS_FILE}: name the work dir of a finished run, such as one '
+            'that fit or extend kept with --work-dir.'
+        )
+
+    def scores(source: Any, keys: Iterable[str]) -> dict[str, float | None]:
+        return {key: None if source[key] is None else float(source[key]) for key in keys}
+
+    try:
+        stored = json.loads(path.read_bytes())
+        phases = [
+            dict(
+                scores(phase, ('all', 'old', 'new')),
+                phase=int(phase['phase']),
+                seconds=float(phase['seconds']),
+                per_class=scores(phase['per_class'], phase['per_class']),
+            )
+            for phase in stored['phases']
+        ]
+        return dict(
+            scores(stored, ('average', 'last', 'drop', 'forgetting')),
+            metric=stored['metric'] and str(stored['metric']),
+            phases=phases,
+            confusion=np.array(stored['phases'][-1].get('confusion', ()), dtype=int),
+        )
+    except (ValueError, LookupError, TypeError) as error:
+        raise DataError(f'{path} is damaged, or was not written by sar-mm.') from error
+
+
+def _fill(run: Run, model: Path) -> None:
+    """Add what the model file and its test data can tell."""
+    run.classes = list(run.results['phases'][-1]['per_class'])
+    if not run.results['metric']:
+        run.notes.append('No phase was scored, because the run had no test data.')
+    try:
+        saved = ModelFile.load(model)
+        run.classes, run.config = saved.protocol.classes, saved.config
+        lines = format_info(info(model)).split('\n')[1:]
+        run.facts = {key: value for key, _, value in (line.partition(': ') for line in lines)}
+        predictor = Predictor(saved)
+        samples = _test_samples(predictor)
+        with torch.no_grad():
+            (_add_scenes if saved.task == 'detection' else _add_chips)(run, predictor, samples)
+    except (SarMMError, OSError) as error:
+        run.notes.append(f't-SNE and examples need the model and its test data. {error}')
+    if run.results['confusion'].shape == (len(run.classes),) * 2:
+        run.confusion = run.results['confusion']
+        run.confusion_of = f'All {run.results["confusion"].sum()} test chips, after the last phase'
+
+
+def _test_samples(predictor: Predictor) -> list[Info]:
+    saved = predictor.saved
+    stored = {**saved.config, **saved.config['test_dataloader']['dataset']}
+    dataset = {key: stored[key] for key in _DATA_KEYS if key in stored}
+    dataset.update(type=_DATASETS[saved.task], scaling=saved.scaling, skip_missing=True)
+    if saved.task == 'detection':
+        dataset.update(tile=predictor.tiling['tile'])
+    config = dict(test_dataloader=dict(dataset=dataset))
+    if samples := build_dataset(config, saved.protocol, True).data_list:
+        return samples
+    raise DataError(f"{dataset['data_root']} has no test sample of the model's classes.")
+
+
+def _spread(samples: Sequence[Info]) -> list[Info]:
+    """In a seeded order in which the classes take turns."""
+    groups = defaultdict(list)
+    for sample in sorted(samples, key=lambda sample: share_of(f'report/{sample["img_id"]}', 0)):
+        labels = [box['bbox_label'] for box in sample.get('instances', ())]
+        groups[sample.get('gt_label', max(labels, default=-1))].append(sample)
+    # Scenes with no target come last in each round.
+    in_order = [groups[label] for label in sorted(groups, key=lambda label: (label < 0, label))]
+    return [sample for sample in chain(*zip_longest(*in_order)) if sample]
+
+
+def _pixels(sample: Info) -> np.ndarray:
+    return load_image(sample['img_path'], sample['scaling'], sample['window'])
+
+
+def _learned(classifier: Any, features: tuple[Tensor, ...]) -> tuple[str, Tensor]:
+    """What to embed, and its name. Fixed filters' features show aspect, and nothing learned."""
+    if list(classifier.backbone.parameters()) or not classifier.readouts:
+        return 'features', torch.cat(features, dim=1)
+    scores = [readout(x) for readout, x in zip(classifier.readouts, features, strict=True)]
+    return 'class scores', torch.cat(scores, dim=1)
+
+
+def _add_embedding(run: Run, batches: Sequence[tuple[str, Tensor]], labels: np.ndarray) -> None:
+    features = [rows for _, rows in batches]
+    points = embed(torch.cat(features)[:TARGETS_READ].cpu().numpy()) if features else None
+    if points is None:
+        run.notes.append('There are too few test targets or classes for t-SNE.')
+    else:
+        run.embedding, run.embedding_of = (points, labels[:TARGETS_READ]), batches[0][0]
+
+
+def _add_chips(run: Run, predictor: Predictor, samples: Sequence[Info]) -> None:
+    samples, model = _spread(samples)[:TARGETS_READ], predictor.model
+    inputs = torch.cat([predictor.prepare([_pixels(sample)])[0] for sample in samples])
+    batches = tqdm(inputs.split(BATCH), unit='batch', disable=None, leave=False, delay=1)
+    features = [model.extract_feat(batch) for batch in batches]
+    scores, predicted = torch.cat([model.classify(branches)[0] for branches in features]).max(1)
+    true = np.array([sample['gt_label'] for sample in samples])
+    _add_embedding(run, [_learned(model, branches) for branches in features], true)
+
+    right = predicted.cpu().numpy() == true
+    mistakes = np.flatnonzero(~right)[:MISTAKES_SHOWN].tolist()
+    shown = np.flatnonzero(right)[: CHIPS_SHOWN - len(mistakes)].tolist() + mistakes
+    run.saliency, heats = saliency(model, inputs[shown], predicted[shown])
+    run.chips = [
+        ChipExample(
+            samples[row]['sample'].id,
+            preview((inputs[row, 0] - inputs[row].min()).cpu().numpy()),
+            heat,
+            int(true[row]),
+            int(predicted[row]),
+            float(scores[row]),
+        )
+        for row, heat in zip(shown, heats.cpu().numpy(), strict=True)
+    ]
+
+
+def _add_scenes(run: Run, predictor: Predictor, samples: Sequence[Info]) -> None:
+    chosen = _spread(samples)[:SCENES_READ]
+    results: list[SceneResult] = []
+    examples: list[SceneExample] = []
+    features: list[tuple[str, Tensor]] = []
+    for sample in tqdm(chosen, unit='scene', disable=None, leave=False, delay=1):
+        pixels = _pixels(sample)
+        (height, width), (inputs, magnified) = pixels.shape, predictor.prepare([pixels])
+        scale = np.tile(magnified, 2)
+        found = Found(*(x.cpu().numpy() for x in predictor.model.detect(inputs, CONFIDENT)))
+        found = found._replace(boxes=found.boxes / scale)
+        found = merge([place(found, (0, 0, width, height), (width, height), 0)], by_class=False)
+        result = SceneResult(*found[:3], *_boxes(sample, False), *_boxes(sample, True))
+        results.append(result)
+        if len(examples) < SCENES_SHOWN:
+            examples.append(SceneExample(sample['sample'].id, preview(pixels), result))
+        if len(result.true_boxes) and sum(len(rows) for _, rows in features) < TARGETS_READ:
+            boxes = inputs.new_tensor((result.true_boxes * scale)[:TARGETS_READ])
+            features.append(_target_features(predictor.model, inputs, boxes))
+    true = np.concatenate([result.true_labels for result in results])
+    _add_embedding(run, features, true)
+
+    counts = np.diag(np.bincount(true, minlength=len(run.classes) + 1))
+    for (label, said), count in confusions(results, CONFIDENT).items():
+        counts[label, said] += count
+        counts[label, label] -= count * (label >= 0)
+    run.scenes, run.confusion = examples, counts
+    run.confusion_of = (
+        f'The last model on {len(chosen)} of {len(samples)} test scenes or tiles, '
+        f'at score {CONFIDENT} and IoU 0.5'
+    )
+
+
+def _boxes(sample: Info, ignored: bool) -> tuple[np.ndarray, np.ndarray]:
+    chosen = [box for box in sample['instances'] if box['ignore_flag'] == ignored]
+    corners = np.array([box['bbox'] for box in chosen], dtype=float).reshape(-1, 4)
+    return corners, np.array([box['bbox_label'] for box in chosen], dtype=int)
+
+
+def _target_features(model: Any, image: Tensor, boxes: Tensor) -> tuple[str, Tensor]:
+    """What the detector's namer makes of each box, or else the pyramid's mean in it."""
+    if hasattr(model, 'namer'):
+        return _learned(model.namer, model.namer.extract_feat(model.chips(image, boxes)))
+    means = [
+        roi_align(maps, [boxes], 1, maps.shape[-1] / image.shape[-1], aligned=True).flatten(1)
+        for maps in model.extract_feat(image)
+    ]
+    return 'pyramid features', torch.cat(means, dim=1)

@@ -1,0 +1,63 @@
+"""Which pixels of a chip speak for the class that a classifier gave it."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torchvision.transforms.functional import gaussian_blur
+
+GRAD_CAM, GRADIENT = 'Grad-CAM', 'Gradient × input'
+#: The blur of a gradient map, as a share of the chip's side.
+BLUR = 1 / 40
+
+
+@torch.enable_grad()
+def saliency(model: Any, inputs: Tensor, labels: Tensor) -> tuple[str, Tensor]:
+    """The method's name, and B×H×W maps from 0 to 1.
+
+    Grad-CAM needs a feature that is the mean of maps of the whole chip. Fixed filters, transformers
+    and branches have none, and get the size of gradient × input.
+    """
+    inputs = inputs.clone().requires_grad_()
+    features, pooled_maps = _features(model, inputs)
+    if model.readouts:
+        scores = [part.scale * part(x) for part, x in zip(model.readouts, features, strict=True)]
+    else:
+        scores = [part((x,)) for part, x in zip(model.heads, features, strict=True)]
+    chosen = torch.stack(scores).sum(0).gather(1, labels[:, None]).sum()
+    if pooled_maps is None:
+        (gradient,) = torch.autograd.grad(chosen, inputs)
+        sigma = BLUR * min(inputs.shape[2:])
+        heat = gaussian_blur((gradient * inputs).abs(), 2 * round(3 * sigma) + 1, sigma)
+    else:
+        (gradient,) = torch.autograd.grad(chosen, pooled_maps)
+        heat = (gradient.mean((2, 3), keepdim=True) * pooled_maps).sum(1, keepdim=True).relu()
+        heat = F.interpolate(heat, inputs.shape[2:], mode='bilinear')
+    heat = heat.detach()[:, 0]
+    peaks = heat.amax((1, 2), keepdim=True).clamp(min=1e-30)
+    return GRADIENT if pooled_maps is None else GRAD_CAM, heat / peaks
+
+
+def _features(model: Any, inputs: Tensor) -> tuple[tuple[Tensor, ...], Tensor | None]:
+    """The features, and the maps of which they are the mean, if there are any."""
+    seen: list[Tensor] = []
+
+    def keep(module: Any, arguments: Any, output: Any) -> None:
+        if isinstance(output, Tensor) and output.ndim == 4 and min(output.shape[2:]) > 1:
+            seen[:] = [output]
+
+    with ExitStack() as hooks:
+        # A branch crops the chip, so its maps would be drawn in the wrong place.
+        if not hasattr(model.backbone, 'branches'):
+            for module in model.backbone.modules():
+                hooks.enter_context(module.register_forward_hook(keep))
+        features = model.extract_feat(inputs)
+    for maps in seen:
+        mean = maps.mean((2, 3))
+        if mean.shape == features[0].shape and torch.allclose(mean, features[0], atol=1e-5):
+            return features, maps
+    return features, None
