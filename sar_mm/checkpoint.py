@@ -21,7 +21,10 @@ VERSION = 1
 def plain(value: Any) -> Any:
     """A copy made of built-in types and CPU tensors, which safe loading accepts."""
     if isinstance(value, torch.Tensor):
-        return value.detach().cpu().contiguous()
+        # Strides are kept, since a fused optimiser needs its state laid out like its parameter.
+        tensor = value.detach().cpu()
+        is_part = tensor.untyped_storage().nbytes() > tensor.nbytes
+        return tensor.clone() if is_part else tensor
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
@@ -96,7 +99,7 @@ class ModelFile:
 
     @classmethod
     def load(cls, path: str | Path) -> ModelFile:
-        content = load_plain(Path(path))
+        content = load_plain(Path(path).expanduser())
         if not isinstance(content, dict) or content.get('format') != FORMAT:
             raise ModelFileError(f'{path} is not a sar-mm model file.')
         if content.get('version') != VERSION:
@@ -107,4 +110,17 @@ class ModelFile:
         names = [item.name for item in fields(cls)]
         if missing := [name for name in names if name not in content]:
             raise ModelFileError(f'{path} is damaged: it has no {", ".join(missing)}.')
-        return cls(**{name: content[name] for name in names})
+        saved = cls(**{name: content[name] for name in names})
+        if not saved._is_well_formed():
+            raise ModelFileError(f'{path} is damaged: its parts are not of the right kinds.')
+        return saved
+
+    def _is_well_formed(self) -> bool:
+        parts = self.config, self.scaling, self.weights, self.memory
+        return (
+            self.task in ('classification', 'detection')
+            and isinstance(self.phases, list)
+            and all(isinstance(part, dict) for part in parts)
+            and {'model', 'train_cfg', 'test_dataloader'} <= self.config.keys()
+            and all(isinstance(tensor, torch.Tensor) for tensor in self.weights.values())
+        )

@@ -184,6 +184,24 @@ def keep_worker_seed(worker_id: int) -> None:
     """mmengine gives a loader's workers the same seed in every epoch; torch's seeds are right."""
 
 
+@contextmanager
+def traceable() -> Iterator[None]:
+    """What torch's own modules need before they can be traced to ONNX."""
+    import warnings
+    from unittest import mock
+
+    import torch
+
+    with (
+        warnings.catch_warnings(action='ignore'),
+        # The fused transformer kernel has no ONNX form.
+        mock.patch.object(torch.backends.mha, 'get_fastpath_enabled', lambda: False),
+        # torchvision's centre crop rounds a size, which in a trace is a tensor.
+        mock.patch.object(torch.Tensor, '__round__', lambda size: round(float(size)), create=True),
+    ):
+        yield
+
+
 class _Discarded:
     """Stands in for a logging object in a stock checkpoint, and does nothing."""
 

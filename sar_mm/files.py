@@ -12,11 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+PARTIAL_FILES = '.sar-mm-*.partial'
+
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f'.{uuid.uuid4().hex}.partial')
+    partial = path.with_name(PARTIAL_FILES.replace('*', uuid.uuid4().hex))
     try:
         with partial.open('wb') as stream:
             yield stream

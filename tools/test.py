@@ -1,6 +1,6 @@
 """Score a model file on a config's test data."""
 
-from sar_mm.apis.scripts import config_overrides, config_parser, plain_errors, print_results
+from sar_mm.apis.scripts import config_overrides, config_parser, plain_errors, print_once
 
 
 def main() -> None:
@@ -8,11 +8,12 @@ def main() -> None:
     parser.add_argument('model')
     arguments = parser.parse_args()
 
-    from sar_mm.engine import load_phases, score
-
     with plain_errors():
+        from sar_mm.engine import load_phases, score
+        from sar_mm.evaluation.results import format_results
+
         phases = load_phases(arguments.config, config_overrides(arguments))
-        print_results(score(phases, arguments.model))
+        print_once(format_results(score(phases, arguments.model)))
 
 
 if __name__ == '__main__':

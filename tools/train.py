@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sar_mm.apis.scripts import config_overrides, config_parser, plain_errors, print_results
+from sar_mm.apis.scripts import config_overrides, config_parser, plain_errors, print_once
 
 
 def main() -> None:
@@ -13,18 +13,35 @@ def main() -> None:
     parser.add_argument('--stop-after', type=int, metavar='N', help='train only N phases')
     parser.add_argument('--resume', action='store_true', help='take up an interrupted phase')
     parser.add_argument('--amp', action='store_true', default=None, help='mixed precision')
+    parser.add_argument('--draws', type=int, metavar='N', help='run N draws; give mean and spread')
+    parser.add_argument(
+        '--vary',
+        nargs='+',
+        choices=['shots', 'order', 'training'],
+        default=['shots'],
+        help='the seeds that differ between draws (default: shots)',
+    )
     arguments = parser.parse_args()
+    if arguments.draws is not None and (arguments.previous or arguments.stop_after):
+        parser.error('--draws runs every phase, so it takes no --previous or --stop-after')
     if arguments.stop_after is not None and arguments.stop_after < 1:
         parser.error('--stop-after counts phases from 1')
 
-    from sar_mm.engine import load_phases, train
-
     with plain_errors():
-        phases = load_phases(arguments.config, config_overrides(arguments))[: arguments.stop_after]
+        from sar_mm.engine import load_phases, train
+        from sar_mm.engine.draws import format_draws, train_draws
+        from sar_mm.evaluation.results import format_results
+
+        overrides = config_overrides(arguments)
+        phases = load_phases(arguments.config, overrides)[: arguments.stop_after]
         config = phases[-1].config
         default = config.get('work_dir', Path('work_dirs', Path(arguments.config).stem))
-        resume = arguments.resume or config.get('resume', False)
-        print_results(train(phases, arguments.work_dir or default, arguments.previous, resume))
+        work_dir, resume = arguments.work_dir or default, arguments.resume or config.get('resume')
+        if arguments.draws is None:
+            print_once(format_results(train(phases, work_dir, arguments.previous, bool(resume))))
+        else:
+            draws = arguments.draws, arguments.vary, bool(resume)
+            print_once(format_draws(train_draws(arguments.config, overrides, work_dir, *draws)))
 
 
 if __name__ == '__main__':

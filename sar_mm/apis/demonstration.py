@@ -15,6 +15,7 @@ METHODS = {
     'fine-tuning': {'model.distillers': None, 'model.bbox_head.train_old_outputs': True},
     'HFKR': {},
 }
+SCENES = 'msar-simulated'
 SCENES_DRAWN = 3
 
 
@@ -27,7 +28,7 @@ class Demo:
     def __str__(self) -> str:
         from sar_mm.evaluation.results import format_table
 
-        lines = [f'{ORIGIN} They are in {self.folder / "scenes"} and {self.folder / "chips"}.']
+        lines = [f'{ORIGIN} They are in {self.folder / SCENES} and {self.folder / "chips"}.']
         if self.results:
             rows: list[list[Any]] = [['mAP50, simulated', 'old, before', 'old', 'new', 'all']]
             for name, run in self.results.items():
@@ -44,7 +45,7 @@ def demo(
 ) -> Demo:
     """Learn ships and bridges, then oil tanks and aircraft without the old labels."""
     folder = Path(out).expanduser()
-    _simulated(folder / 'scenes', simulate_scenes)
+    _simulated(folder / SCENES, simulate_scenes)
     _simulated(folder / 'chips', simulate_chips)
     if data_only:
         return Demo(folder, {})
@@ -53,7 +54,7 @@ def demo(
 
     def phases(overrides: Mapping[str, Any]) -> Any:
         # The first phase's scenes are those with no later class in them.
-        data = {'data_root': str(folder / 'scenes'), 'train_dataloader.dataset.unseen': 'drop'}
+        data = {'data_root': str(folder / SCENES), 'train_dataloader.dataset.unseen': 'drop'}
         return load_phases(shipped_config(CONFIG), {**data, **overrides, **(options or {})})
 
     print(f'{ORIGIN}\nFirst phase', flush=True)
@@ -87,7 +88,7 @@ def _draw(folder: Path) -> None:
     from sar_mm.datasets.layouts import MSAR
     from sar_mm.evaluation.drawing import captioned_grid, draw_scene
 
-    scenes = [s.path for s in MSAR().read(folder / 'scenes', 'test').samples[:SCENES_DRAWN]]
+    scenes = [s.path for s in MSAR().read(folder / SCENES, 'test').samples[:SCENES_DRAWN]]
     rows = {}
     for name in METHODS:
         predictor = Predictor(folder / name.lower() / 'model.pth')

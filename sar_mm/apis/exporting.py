@@ -5,14 +5,11 @@ from __future__ import annotations
 import io
 import json
 import math
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
@@ -20,6 +17,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.ops import nms
 
+from sar_mm import compat
 from sar_mm.apis.outputs import output_path
 from sar_mm.apis.predicting import CONFIDENT
 from sar_mm.apis.predictor import Predictor
@@ -225,23 +223,11 @@ def _pattern(count: int, height: int, width: int) -> Tensor:
     return torch.from_numpy(amplitude).float()
 
 
-@contextmanager
-def _traceable() -> Iterator[None]:
-    with (
-        warnings.catch_warnings(action='ignore'),
-        # The fused transformer kernel has no ONNX form.
-        mock.patch.object(torch.backends.mha, 'get_fastpath_enabled', lambda: False),
-        # torchvision's centre crop rounds a size, which in a trace is a tensor.
-        mock.patch.object(Tensor, '__round__', lambda size: round(float(size)), create=True),
-    ):
-        yield
-
-
 def _traced(graph: _Graph) -> bytes:
     import onnx
 
     stream = io.BytesIO()
-    with _traceable():
+    with compat.traceable():
         # The tracer takes a second or two, and needs no help with sizes that depend on the data.
         torch.onnx.export(
             graph,

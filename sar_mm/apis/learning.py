@@ -14,7 +14,7 @@ from sar_mm.apis.describing import info
 from sar_mm.apis.outputs import output_path
 from sar_mm.apis.planning import plan_chips, plan_expert, plan_scenes
 from sar_mm.apis.predictor import Predictor
-from sar_mm.apis.scoring import held_out_samples, require_task, score_samples
+from sar_mm.apis.scoring import held_out_samples, layout_for, require_task, score_samples
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.inspection import DataReport, inspect_data
 from sar_mm.datasets.samples import Sample
@@ -85,7 +85,7 @@ def extend(
     if max_drop is not None and (val is None or not max_drop >= 0):
         raise ConfigError('--max-drop is 0 or more points, and needs --val to measure them on.')
     settings, known = settings_to_continue(saved), saved.protocol
-    report, names, samples = _checked(data, classes, saved.task)
+    report, names, samples = _checked(data, classes, saved)
     held_out = held_out_samples(val, saved.task, known) if val is not None else None
     before = score_samples(Predictor(saved), held_out) if held_out else None
 
@@ -128,12 +128,14 @@ def _require_small_drop(change: Mapping[str, Any], max_drop: float | None) -> No
 
 
 def _checked(
-    data: str | Path, classes: Sequence[str] | None, task: str | None = None
+    data: str | Path, classes: Sequence[str] | None, saved: ModelFile | None = None
 ) -> tuple[DataReport, list[str], list[Sample]]:
     """Run ``check``, and give the classes to learn with their training samples."""
-    report = inspect_data(data)
-    require_task(report.root, report.task, task or report.task)
     chosen = [classes] if isinstance(classes, str) else list(classes or ())
+    root = Path(data).expanduser()
+    report = inspect_data(root, layout_for(root, saved.protocol.classes if saved else chosen))
+    if saved:
+        require_task(root, report.task, saved.task)
     fatal = report.fatal('train', chosen or None)
     if fatal:
         raise DataError('\n'.join(abridge(fatal)))

@@ -14,6 +14,7 @@ from sar_mm.apis.outputs import output_path
 from sar_mm.apis.predicting import CONFIDENT
 from sar_mm.apis.predictor import Predictor
 from sar_mm.datasets.layouts import build_layout, recognise
+from sar_mm.datasets.layouts.public_scenes import MSAR_NAMES
 from sar_mm.datasets.samples import Box, Sample
 from sar_mm.datasets.view import abridge
 from sar_mm.errors import DataError
@@ -21,7 +22,7 @@ from sar_mm.evaluation.average_precision import SceneResult, coco_summary, confu
 from sar_mm.evaluation.metrics import score_chips, score_scenes
 from sar_mm.evaluation.results import format_table
 from sar_mm.files import write_json
-from sar_mm.protocol import Protocol
+from sar_mm.protocol import Protocol, class_key
 
 #: Average precision needs the unsure detections too.
 LEAST_SCORE = 0.05
@@ -47,7 +48,7 @@ def evaluate(
 def held_out_samples(data: str | Path, task: str, protocol: Protocol) -> list[Sample]:
     """The samples to score on. At least one is of a class in the protocol."""
     root = Path(data).expanduser()
-    layout = build_layout(recognise(root))
+    layout = build_layout(layout_for(root, protocol.classes))
     require_task(root, layout.task, task)
     has_splits = layout.has_splits(root)
     listing = layout.read(root, 'test' if has_splits else 'all')
@@ -67,6 +68,18 @@ def held_out_samples(data: str | Path, task: str, protocol: Protocol) -> list[Sa
             f'it has {", ".join(names) or "no label"}.'
         )
     return listing.samples
+
+
+def layout_for(root: Path, known: Sequence[str]) -> dict[str, Any]:
+    """A folder's layout. MSAR's classes take the names, English or Chinese, already in use."""
+    layout, keys = recognise(root), set(map(class_key, known))
+    if keys & MSAR_NAMES.keys():
+        return (
+            dict(layout, names={english: chinese for chinese, english in MSAR_NAMES.items()})
+            if layout['type'] == 'MSAR'
+            else layout
+        )
+    return dict(layout, names=dict(MSAR_NAMES)) if keys & set(MSAR_NAMES.values()) else layout
 
 
 def require_task(data: Path, found: str, wanted: str) -> None:

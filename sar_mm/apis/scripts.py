@@ -54,10 +54,9 @@ def config_overrides(arguments: argparse.Namespace) -> dict[str, Any]:
     return {**arguments.cfg_options, **{k: v for k, v in flags.items() if v is not None}}
 
 
-def print_results(results: dict[str, Any]) -> None:
+def print_once(text: str) -> None:
+    """On the first rank alone."""
     from mmengine.dist import is_main_process
 
-    from sar_mm.evaluation.results import format_results
-
     if is_main_process():
-        print(f'\n{format_results(results)}')
+        print(f'\n{text}')

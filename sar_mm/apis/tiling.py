@@ -45,10 +45,22 @@ def place(
     return found._replace(boxes=boxes).take(own), cut[own]
 
 
+def _continuations(
+    boxes: np.ndarray, free: np.ndarray, origin: np.ndarray, best: int
+) -> np.ndarray:
+    """Other tiles' cut boxes that overlap this one and line up with it: one long target's parts."""
+    others = np.flatnonzero(free & (origin != origin[best]))
+    near, far = boxes[others, :2], boxes[others, 2:]
+    shared = np.minimum(far, boxes[best, 2:]) - np.maximum(near, boxes[best, :2])
+    span = np.maximum(far, boxes[best, 2:]) - np.minimum(near, boxes[best, :2])
+    return others[(shared > 0).all(1) & (shared > SAME_PART * span).any(1)]
+
+
 def merge(tiles: list[tuple[Found, np.ndarray]], by_class: bool) -> Found:
     """One box for each target, or with ``by_class`` for each target and class; best first."""
     found = Found(*map(np.concatenate, zip(*(tile for tile, _ in tiles), strict=True)))
     cut = np.concatenate([flags for _, flags in tiles])
+    origin = np.repeat(np.arange(len(tiles)), [len(flags) for _, flags in tiles])
     boxes = found.boxes.astype(float)
     centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
     tree, areas = KDTree(centres), sides.prod(1)
@@ -57,6 +69,10 @@ def merge(tiles: list[tuple[Found, np.ndarray]], by_class: bool) -> Found:
         if dropped[best]:
             continue
         kept.append(best)
+        while cut[best] and len(parts := _continuations(boxes, cut & ~dropped, origin, best)):
+            dropped[parts] = True
+            joined = boxes[[best, *parts]]
+            boxes[best] = [*joined[:, :2].min(0), *joined[:, 2:].max(0)]
         near = np.array(tree.query_ball_point(centres[best], sides[best].max(), p=np.inf))
         overlap = np.minimum(boxes[near, 2:], boxes[best, 2:])
         overlap -= np.maximum(boxes[near, :2], boxes[best, :2])
@@ -64,7 +80,8 @@ def merge(tiles: list[tuple[Found, np.ndarray]], by_class: bool) -> Found:
         same = shared > SAME_IOU * (areas[near] + areas[best] - shared)
         same |= cut[near] & (shared > SAME_PART * np.minimum(areas[near], areas[best]))
         if by_class:
-            same &= found.labels[near] == found.labels[best]
+            # Within a tile, the model's own NMS has had its say.
+            same &= (found.labels[near] == found.labels[best]) & (origin[near] != origin[best])
         dropped[near[same]] = True
     rows = np.array(kept, dtype=int)
-    return found.take(rows[np.argsort(-found.scores[rows], kind='stable')])
+    return found._replace(boxes=boxes).take(rows[np.argsort(-found.scores[rows], kind='stable')])

@@ -61,6 +61,7 @@ class PhaseDataset(BaseDataset):
     """
 
     task: str
+    data_list: list[dict[str, Any]]
 
     def __init__(
         self,

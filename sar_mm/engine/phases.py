@@ -40,8 +40,9 @@ def shipped_config(name: str) -> Path:
 
 def read_settings(path: Path) -> Settings:
     """A config, flattened. A name that starts with an underscore is only a helper of its file."""
-    # A plug-in's `custom_imports` are found from the folders above its config, wherever we run.
-    added = [str(folder) for folder in path.resolve().parents if str(folder) not in sys.path]
+    # A plug-in's `custom_imports` are found in the `projects` above its config, wherever we run.
+    homes = [str(folder) for folder in path.resolve().parents if (folder / 'projects').is_dir()]
+    added = [folder for folder in homes if folder not in sys.path]
     sys.path += added
     try:
         loaded = Config.fromfile(path).to_dict()

@@ -59,6 +59,7 @@ def train(
     previous: str | Path | None = None,
     resume: Resume = False,
     quiet: bool = False,
+    borrow_from: Path | None = None,
 ) -> dict[str, Any]:
     """Bring a work dir up to the last of the phases, and give what ``results.json`` holds.
 
@@ -67,8 +68,9 @@ def train(
         resume: Take up an interrupted phase at its last saved epoch. If its settings or data
             have changed, ``True`` is an error and ``'if-unchanged'`` starts the phase again.
         quiet: Show a progress bar, and send the log only to its file.
+        borrow_from: Another work dir, whose finished phases are copied if they are the same.
     """
-    run = _Run(WorkDir(Path(work_dir)), resume, quiet)
+    run = _Run(WorkDir(Path(work_dir), borrow_from), resume, quiet)
     with _session():
         pending = list(phases)
         if previous is not None:

@@ -14,7 +14,7 @@ from mmengine.dist import barrier, is_main_process
 from sar_mm.checkpoint import ModelFile
 from sar_mm.engine.runner import RESUME_FILE
 from sar_mm.errors import TrainingError
-from sar_mm.files import copy_file, file_digest, write_json
+from sar_mm.files import PARTIAL_FILES, copy_file, file_digest, write_json
 
 MODEL_FILE = 'model.pth'
 RESULTS_FILE = 'results.json'
@@ -23,8 +23,8 @@ RESULTS_FILE = 'results.json'
 class WorkDir:
     """Every rank may read it; only the first writes."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, borrow_from: Path | None = None) -> None:
+        self.path, self.borrow_from = path, borrow_from
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -34,6 +34,11 @@ class WorkDir:
         except Timeout:
             raise TrainingError(f'Another run is using {self.path}.') from None
         with lock:
+            if is_main_process():
+                # Only a killed run leaves these.
+                for pattern in (PARTIAL_FILES, f'phase-*/{PARTIAL_FILES}'):
+                    for partial in self.path.glob(pattern):
+                        partial.unlink()
             barrier()
             yield
 
@@ -54,7 +59,15 @@ class WorkDir:
         )
         # No rank may start to rewrite the phase while another is still judging it.
         barrier()
-        return record if whole else None
+        if whole:
+            return record
+        lender = self.borrow_from and WorkDir(self.borrow_from)
+        borrowed = lender.finished(phase, fingerprint) if lender else None
+        if lender and borrowed:
+            if is_main_process():
+                copy_file(lender.model(phase), self.model(phase))
+            barrier()
+        return borrowed
 
     def save_model(self, saved: ModelFile, record: Mapping[str, Any]) -> dict[str, Any]:
         """Finish a phase, and give its record."""

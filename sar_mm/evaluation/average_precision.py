@@ -64,7 +64,7 @@ def average_precision(scenes: Sequence[SceneResult], label: int, iou: float = 0.
 
 
 def coco_summary(scenes: Sequence[SceneResult], num_classes: int) -> dict[str, float]:
-    """COCO's headline figures in percent. Unlike COCO's, they count every box of a crowded scene."""
+    """COCO's headline figures in percent. A scene may have more than COCO's 100 boxes."""
     by_iou = {}
     for percent in range(50, 100, 5):
         found = [average_precision(scenes, label, percent / 100) for label in range(num_classes)]
@@ -73,7 +73,7 @@ def coco_summary(scenes: Sequence[SceneResult], num_classes: int) -> dict[str, f
 
 
 def confusions(scenes: Sequence[SceneResult], min_score: float) -> Counter[tuple[int, int]]:
-    """Mistakes by true and predicted label, where -1 is background. A target's best box names it."""
+    """Mistakes by true and predicted label, with -1 for background. A target's best box counts."""
     mistakes: Counter[tuple[int, int]] = Counter()
     for scene in scenes:
         order = np.argsort(-scene.scores, kind='stable')[: (scene.scores >= min_score).sum()]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -46,6 +46,10 @@ class Incremental(nn.Module):
         self.lend_teacher(None)
 
     teacher: Any
+
+    if TYPE_CHECKING:
+        # The untyped mmengine model that it is mixed with brings attributes of its own.
+        def __getattr__(self, name: str) -> Any: ...
 
     def lend_teacher(self, teacher: nn.Module | None) -> None:
         # Outside the module tree, so that no optimiser, DDP bucket or checkpoint holds it.

@@ -67,7 +67,7 @@ class ChipStock:
         boxes: list[Box] = []
         for _ in range(count):
             names = allowed if boxes else required
-            stock = self.targets[names[rng.integers(len(names))]]
+            stock = self.targets[names[int(rng.integers(len(names)))]]
             cutout, box = stock[rng.integers(len(stock))]
             height, width = cutout.opacity.shape
             if max(height, width) > size:

@@ -56,7 +56,7 @@ class IncrementalClassifier(Incremental, ImageClassifier):
         self.num_classes = sum(phase_sizes)
         widths = feature_widths or (self.neck if neck else self.backbone).out_channels
 
-        def build(configs: list[Any], **arguments: Any) -> nn.ModuleList:
+        def build(configs: list[Any], **arguments: Any) -> Any:
             arguments.update(num_classes=self.num_classes)
             return nn.ModuleList(MODELS.build(dict(c, **arguments)) for c in configs if c)
 
@@ -145,5 +145,5 @@ class IncrementalClassifier(Incremental, ImageClassifier):
 def _digest(*tensors: Tensor) -> bytes:
     digest = hashlib.sha256()
     for tensor in tensors:
-        digest.update(tensor.cpu().contiguous().numpy())
+        digest.update(tensor.cpu().numpy().tobytes())
     return digest.digest()

@@ -77,7 +77,7 @@ class LinearHead(GrowingHead):
 
 @MODELS.register_module()
 class CosineHead(GrowingHead):
-    """Logits are ``scale`` times a cosine. ``margin`` is CosFace's, and applies only in the loss."""
+    """Logits are ``scale`` times a cosine. ``margin`` is CosFace's, and is only in the loss."""
 
     def __init__(
         self, scale: float = 16.0, learn_scale: bool = False, margin: float = 0.0, **kwargs: Any

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -80,9 +81,7 @@ class KernelRidge(Readout):
 
         # Only the lower triangle of the Gram matrix is kept, in stripes of rows.
         edges = [self.width * stripe // STRIPES for stripe in range(STRIPES + 1)]
-        stripes = [
-            np.s_[top:bottom, :bottom] for top, bottom in zip(edges, edges[1:], strict=False)
-        ]
+        stripes = [np.s_[top:bottom, :bottom] for top, bottom in pairwise(edges)]
         gram = features.new_zeros(self.width, self.width)
         for stripe, saved in zip(stripes, earlier.get('gram', ()), strict=False):
             gram[stripe] = saved

@@ -58,7 +58,7 @@ class Mahalanobis(NearestMean):
         hidden = self._hidden(features)
         products = self.widened(earlier.get('products'), self.whiteners)
         identity = torch.eye(self.width, device=hidden.device)
-        for label in labels.unique():
+        for label in statistics['counts'].nonzero()[:, 0]:
             own, mean = hidden[labels == label], self.means[label]
             products[label] += own.T @ own
             covariance = products[label] / statistics['counts'][label] - mean.outer(mean)
@@ -71,4 +71,4 @@ class Mahalanobis(NearestMean):
 
     def forward(self, features: Tensor) -> Tensor:
         offsets = self._hidden(features) - self.means[:, None]
-        return -(offsets @ self.whiteners.mT).square().sum(-1).T
+        return -(offsets @ self.whiteners.transpose(1, 2)).square().sum(-1).T

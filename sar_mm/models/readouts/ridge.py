@@ -16,7 +16,7 @@ PENALTIES = 10.0 ** torch.arange(-8, 9, dtype=torch.float64)
 
 
 def validation_errors(hidden: Tensor, targets: Tensor, fitted: int, penalties: Tensor) -> Tensor:
-    """Each penalty's squared error on the rows after the first ``fitted``, from one decomposition."""
+    """Each penalty's error on the rows after the first ``fitted``, by one decomposition."""
     known, held_out = hidden.double().split([fitted, len(hidden) - fitted])
     known_targets, held_out_targets = targets.double().split([fitted, len(hidden) - fitted])
     # HHᵀ and HᵀH give the same predictions, so decompose the smaller.

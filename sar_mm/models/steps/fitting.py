@@ -35,7 +35,7 @@ class FitBackbone(Step):
 
 @STEPS.register_module()
 class Imprint(Step):
-    """Sets each new class's row of the head to its mean feature, ``before`` or ``after`` training."""
+    """Sets a new class's row of the head to its mean feature, ``before`` or ``after`` training."""
 
     def __init__(self, when: str = 'before') -> None:
         if when not in ('before', 'after'):

@@ -1,0 +1,107 @@
+"""The classifiers on real chips: papers, ablations, baselines and the recommended recipe."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.common import benchmark_parser, hardware, run
+from sar_mm.engine import shipped_config
+from sar_mm.engine.draws import train_draws
+from sar_mm.evaluation.results import format_table
+
+SARCNN, BIC = 'incsar/sarcnn_mstar_b4inc1', 'bic/resnet18-fast_mstar_b2inc2'
+SDDC, BEST = 'sddc/resnet18-fast_mstar_b4inc1-5shot', 'recommended/classifier_mstar'
+VIT_TI = 'vit_tiny_patch16_224.augreg_in21k_ft_in1k'
+
+
+class Row(NamedTuple):
+    config: str
+    overrides: dict[str, Any] | None = None
+    draws: int = 1
+    vary: str = 'shots'
+
+
+SUITES: dict[str, dict[str, Row]] = dict(
+    fast={'sarcnn': Row(SARCNN), 'bic-fast': Row(BIC), 'sddc-fast': Row(SDDC, draws=10)},
+    papers={
+        'incsar': Row('incsar/incsar_mstar_b4inc1'),
+        'incsar-padded': Row('incsar/incsar-padded_mstar_b4inc1'),
+        'incsar-lite, ViT-Ti': Row(
+            'incsar/incsar-lite_mstar_b4inc1', {'model.backbone.vit.backbone.name': VIT_TI}
+        ),
+        'incsar-latt': Row('incsar/incsar-latt_mstar_b4inc1'),
+        'bic': Row('bic/resnet18_mstar_b2inc2'),
+        'sddc': Row('sddc/resnet18_mstar_b4inc1-5shot', draws=10),
+    },
+    baselines={
+        **{
+            name: Row(f'baselines/{name}-fast_mstar_b4inc1')
+            for name in ('simplecil', 'fecam', 'ranpac')
+        },
+        **{
+            name: Row(f'baselines/{name}-fast_mstar_b2inc2')
+            for name in ('finetune', 'lwf', 'icarl', 'icarl-nme', 'lucir', 'wa', 'bic')
+        },
+        'joint': Row('baselines/joint-fast_mstar_10'),
+        'alice': Row('baselines/alice-fast_mstar_b4inc1-5shot', draws=10),
+    },
+    ablations={
+        'sarcnn, no RPCA': Row(SARCNN, {'model.backbone.cnn.denoiser': None}),
+        'incsar-fast': Row('incsar/incsar-fast_mstar_b4inc1'),
+        'bic-fast, no correction': Row(BIC, {'steps.correction': None}),
+        'bic-fast, no correction or separation': Row(
+            BIC, {'steps.correction': None, 'model.distillers.separation': None}
+        ),
+        'sddc-fast, no tuning': Row(SDDC, {'increment.train_cfg.type': 'ClosedFormLoop'}, 10),
+        'sddc-fast, no virtual classes': Row(SDDC, {'model.augments': None}, 10),
+    },
+    acd={
+        'recommended': Row('recommended/classifier_acd_b4inc1'),
+        'recommended, then MSTAR': Row('recommended/classifier_acd-mstar_b4inc1'),
+        'sarcnn': Row('incsar/sarcnn_acd_b4inc1'),
+        'bic-fast': Row('bic/resnet18-fast_acd_b4inc1'),
+        'sddc-fast, five shots': Row('sddc/resnet18-fast_acd_b4inc1-5shot', draws=3),
+        'sarcnn, then MSTAR': Row('incsar/sarcnn_acd-mstar_b4inc1'),
+    },
+    recommended={
+        'B4Inc1, 3 orders': Row(f'{BEST}_b4inc1', draws=3, vary='order'),
+        'B2Inc2, 30% of the chips': Row(f'{BEST}_b2inc2', {'train_dataloader.dataset.share': 0.3}),
+        'five shots, 10 draws': Row(f'{BEST}_b4inc1-5shot', draws=10),
+    },
+)
+
+
+def measure(row: Row, data: Path, folder: Path) -> list[Any]:
+    joined, acd = 'acd-mstar' in row.config, '_acd_' in row.config
+    root = data if joined else data / ('sar-acd' if acd else 'mstar')
+    if row.draws == 1:
+        results = run(f'{row.config}.py', root, folder, row.overrides)
+        return [
+            results['average'],
+            None,
+            results['last'],
+            sum(p['seconds'] for p in results['phases']),
+        ]
+    overrides = {'data_root': str(root), **(row.overrides or {})}
+    config = shipped_config(f'{row.config}.py')
+    summary = train_draws(config, overrides, folder, row.draws, [row.vary], 'if-unchanged', True)
+    print(folder, summary, flush=True)
+    return [summary['average']['mean'], summary['average']['std'], summary['last']['mean'], None]
+
+
+def main() -> None:
+    parser = benchmark_parser(__doc__)
+    parser.add_argument('--suite', choices=list(SUITES), default='fast')
+    parser.add_argument('--only', nargs='+', metavar='ROW', help='run only these rows')
+    arguments = parser.parse_args()
+    lines: list[list[Any]] = [['Run', 'Average', 'Std over draws', 'Last', 'Seconds']]
+    for name, row in SUITES[arguments.suite].items():
+        if not arguments.only or name in arguments.only:
+            folder = arguments.out / arguments.suite / name.replace(', ', '_').replace(' ', '-')
+            lines.append([name, *measure(row, arguments.data, folder)])
+    print(f'\n{arguments.suite}; {hardware()}\n{format_table(lines)}')
+
+
+if __name__ == '__main__':
+    main()

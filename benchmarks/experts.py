@@ -1,0 +1,44 @@
+"""The recommended detector against its own joint training, and on SSDD."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from benchmarks.common import benchmark_parser, composed_scenes, hardware, run
+from sar_mm.datasets.synthetic.composer import MSTAR_PHASES
+from sar_mm.evaluation.results import format_results, format_table
+
+COMPOSED = 'recommended/detector_composed_2+2+2+1.py'
+
+
+def main() -> None:
+    parser = benchmark_parser(__doc__)
+    parser.add_argument('--cases', nargs='+', default=['mixed', 'apart', 'ssdd'])
+    arguments = parser.parse_args()
+    out = arguments.out / 'experts'
+    lines: list[list[Any]] = [
+        ['Case', 'Protocol', 'mAP50', 'Joint', 'Gap', 'Seconds', 'Joint seconds']
+    ]
+    for case in (case for case in arguments.cases if case != 'ssdd'):
+        root = composed_scenes(arguments.data, arguments.out, case)
+        run(COMPOSED, root, out / 'base', dict(phases=MSTAR_PHASES[:1]))
+        phases = run(COMPOSED, root, out / case, previous=out / 'base/model.pth')['phases']
+        for count, name in ((2, '2+2'), (4, '2+2+2+1')):
+            together = [[label for labels in MSTAR_PHASES[:count] for label in labels]]
+            (joint,) = run(COMPOSED, root, out / f'{case}-joint-{count}', dict(phases=together))[
+                'phases'
+            ]
+            ours = phases[count - 1]
+            scores = [ours['all'], joint['all'], joint['all'] - ours['all']]
+            lines.append([case, name, *scores, ours['seconds'], joint['seconds']])
+    print(f'\n{hardware()}\n{format_table(lines)}')
+    if 'ssdd' in arguments.cases:
+        # An absolute folder replaces the data root.
+        vehicles = composed_scenes(arguments.data, arguments.out, 'apart').resolve()
+        overrides = {'sources.composed.folder': str(vehicles)}
+        config = 'recommended/detector_ssdd-composed_1+2.py'
+        print(format_results(run(config, arguments.data, out / 'ssdd', overrides)))
+
+
+if __name__ == '__main__':
+    main()

@@ -1,0 +1,4 @@
+# Joint training: the upper bound.
+_base_ = ['./finetune-fast_mstar_b2inc2.py']
+
+phases = [['ZIL131', 'D7', 'BTR70', 'T72', 'BMP2', 'BRDM2', 'T62', 'BTR60', '2S1', 'ZSU234']]

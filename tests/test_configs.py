@@ -1,0 +1,47 @@
+import pytest
+import torch
+
+from sar_mm.datasets.layouts import build_layout
+from sar_mm.engine import load_phases, shipped_config
+from sar_mm.models import build_model
+from sar_mm.models.building import without_downloads
+from sar_mm.registry import STEPS
+from tests import tiny
+
+ROOT = shipped_config('')
+CONFIGS = sorted(str(p.relative_to(ROOT)) for p in ROOT.glob('*/*.py') if p.parent.name != '_base_')
+
+
+@pytest.mark.parametrize('name', CONFIGS)
+def test_every_shipped_config_builds(name):
+    phases = load_phases(ROOT / name)
+    for phase in phases[:2]:
+        with torch.device(
+            'meta'
+            if 'recommended' not in name and 'sddc' not in name and 'alice' not in name
+            else 'cpu'
+        ):
+            model = build_model(without_downloads(phase.config['model']), phase.protocol)
+        assert model.phase_sizes == phase.protocol.sizes
+        for step in filter(None, phase.config.get('steps', {}).values()):
+            STEPS.build(step)
+    for source in filter(None, phases[-1].config['sources'].values()):
+        layout = build_layout({k: v for k, v in source.items() if k not in ('folder', 'classes')})
+        assert layout.task == model.task
+
+
+def test_the_contract_tests_cover_every_method():
+    def method(name):
+        return name.split('_')[0].replace('-fast', '').replace('-padded', '')
+
+    covered = set(map(method, tiny.CLASSIFIERS + tiny.DETECTORS))
+    assert set(map(method, CONFIGS)) - covered == {'baselines/joint'}
+
+
+def test_only_the_padded_config_can_see_a_chips_size():
+    for name in (name for name in CONFIGS if '_mstar_' in name):
+        config = load_phases(ROOT / name)[0].config
+        for loader in ('train_dataloader', 'test_dataloader'):
+            crop = config[loader]['dataset']['pipeline'][1]
+            assert crop['type'] == 'CentreCrop'
+            assert (crop['size'] > 128) == ('padded' in name)
