@@ -3,16 +3,31 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import platform
-from collections.abc import Mapping
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import rasterio
 import torch
 
 from sar_mm.datasets.synthetic.composer import MSTAR_PHASES, compose_from_folder
 from sar_mm.engine import load_phases, shipped_config, train
+from sar_mm.imagery import read_amplitude
 from sar_mm.protocol import Protocol
+
+# A child inherits its parent's peak, so the command runs under a small process of its own.
+_WATCHER = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, '-m', 'sar_mm', *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+PATCH = 250
 
 
 def benchmark_parser(description: str | None) -> argparse.ArgumentParser:
@@ -57,3 +72,26 @@ def run(
     results = train(phases, work_dir, previous, resume='if-unchanged', quiet=True)
     print(f'{work_dir}: average {results["average"]:.2f}, last {results["last"]:.2f}', flush=True)
     return results
+
+
+def command_cost(*arguments: object) -> list[float]:
+    """The seconds and the peak megabytes of one ``sar-mm`` command."""
+    start = time.perf_counter()
+    printed = subprocess.check_output([sys.executable, '-c', _WATCHER, *map(str, arguments)])
+    return [time.perf_counter() - start, int(printed) // 1024]
+
+
+def write_mosaic(path: Path, images: Sequence[Path], side: int) -> Path:
+    """A square 16-bit TIFF, paved with the corners of real scenes."""
+    if path.exists():
+        return path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    corners = (read_amplitude(image)[:PATCH, :PATCH] for image in images[::4])
+    patches = itertools.cycle(
+        (4000 * corner / corner.mean()).clip(1, 65535) for corner in corners if min(corner.shape) == PATCH
+    )
+    with rasterio.open(path, 'w', 'GTiff', side, side, 1, dtype='uint16') as scene:
+        for top in range(0, side, PATCH):
+            strip = np.hstack(list(itertools.islice(patches, -(-side // PATCH))))[: side - top, :side]
+            scene.write(strip.astype('uint16'), 1, window=((top, top + len(strip)), (0, side)))
+    return path

@@ -53,8 +53,12 @@ def demo(
     from sar_mm.engine import load_phases, shipped_config, train
 
     def phases(overrides: Mapping[str, Any]) -> Any:
-        # The first phase's scenes are those with no later class in them.
-        data = {'data_root': str(folder / SCENES), 'train_dataloader.dataset.unseen': 'drop'}
+        data = {
+            'data_root': str(folder / SCENES),
+            # The first phase has seen no later target, and is not blamed for one at test.
+            'train_dataloader.dataset.unseen': 'drop',
+            'test_dataloader.dataset.unseen': 'ignore',
+        }
         return load_phases(shipped_config(CONFIG), {**data, **overrides, **(options or {})})
 
     print(f'{ORIGIN}\nFirst phase', flush=True)

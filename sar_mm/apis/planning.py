@@ -38,8 +38,8 @@ def target_length(chip: np.ndarray) -> float:
     if len(points) < 10:
         return max(chip.shape) / 2
     offsets = points - np.median(points, axis=0)
-    # A few stray speckles do not move a quantile.
-    return float(2.4 * np.quantile(np.hypot(*offsets.T), 0.85))
+    # A few stray speckles do not move a quantile, but a tight chip's bright clutter does.
+    return min(float(2.4 * np.quantile(np.hypot(*offsets.T), 0.85)), 0.7 * max(chip.shape))
 
 
 def plan_chips(samples: Sequence[Sample], settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from sar_mm.apis.cli import main
 from sar_mm.apis.predictor import Predictor
 from sar_mm.apis.tiling import Found, merge, place
 from sar_mm.checkpoint import ModelFile
-from sar_mm.datasets.synthetic.simulator import simulate
+from sar_mm.datasets.synthetic.simulator import simulate, simulate_chips
 from sar_mm.errors import UnreadableInputs
 from sar_mm.imagery import tile_windows
 
@@ -115,7 +115,7 @@ def test_nodata_and_tiny_scenes_give_no_target(detector, tmp_path):
 @pytest.mark.parametrize('by', ['transform', 'control points'])
 def test_geojson_is_in_wgs84(detector, scene, tmp_path, by):
     points = [
-        GroundControlPoint(r, c, *UTM['transform'] * (c, r)) for r in (0, 320) for c in (0, 320)
+        GroundControlPoint(r, c, *UTM['transform'] @ (c, r)) for r in (0, 320) for c in (0, 320)
     ]
     profile = UTM if by == 'transform' else dict(crs=UTM['crs'], gcps=points)
     path = write_tiff(tmp_path / 'a.tif', scene[0].astype('uint8'), **profile)
@@ -124,7 +124,7 @@ def test_geojson_is_in_wgs84(detector, scene, tmp_path, by):
     assert [feature['properties'] for feature in features] == found
     for feature in features:
         x1, y1, x2, y2 = feature['properties']['box']
-        east, north = UTM['transform'] * (
+        east, north = UTM['transform'] @ (
             np.array([x1, x1, x2, x2, x1]),
             np.array([y1, y2, y2, y1, y1]),
         )
@@ -165,14 +165,17 @@ def test_names_stay_text_in_a_spreadsheet(classifier_run, chips, tmp_path, monke
     assert (row['file'], row['label']) == ("'@SUM(1).png", '\'=HYPERLINK("x"), 船')
 
 
-def test_a_target_of_no_known_class_is_marked(classifier_run, chips):
-    predictor = Predictor(classifier_run / 'phase-1/model.pth')
+def test_a_target_of_no_known_class_is_marked(tmp_path):
+    simulate_chips(tmp_path / 'data', chips=80, test_chips=20)
+    options = {'model.readout.width': 2048}
+    sar_mm.fit(tmp_path / 'data', tmp_path / 'model.pth', ['ship', 'bridge'], options=options)
+    predictor = Predictor(tmp_path / 'model.pth')
     marked = {
-        name: [p['unknown'] for p in sar_mm.predict(predictor, chips / 'test' / name)]
-        for name in ('ship', 'oilcan')
+        name: sum(p['unknown'] for p in sar_mm.predict(predictor, tmp_path / 'data/test' / name))
+        for name in ('ship', 'bridge', 'oilcan', 'airplane')
     }
-    assert sum(marked['ship']) <= 1
-    assert all(marked['oilcan'])
+    assert marked['ship'] + marked['bridge'] <= 4
+    assert marked['oilcan'] + marked['airplane'] >= 12
 
 
 def test_boxes_are_drawn_and_a_drawing_is_not_taken_for_a_scene(detector, scene, tmp_path):

@@ -15,7 +15,7 @@ from sar_mm.registry import MODELS
 FILTER_SIDE = 12
 CELL = 8
 ALIGNED_SIDE = 48
-COMPRESSION = 0.75
+COMPRESSION, POOLED_COMPRESSION = 0.75, 0.7
 #: Smoothed pixels count as target from this multiple of the mean, and fully from one more.
 TARGET_LEVEL = 2.0
 
@@ -90,7 +90,7 @@ class FixedFilters(nn.Module):
         self,
         side: int = 64,
         recentre: bool = True,
-        weights: Sequence[float] = (4.0, 5.0),
+        weights: Sequence[float] = (1.8, 2.7),
         wavelengths: Sequence[float] = (10.0, 20.0),
         turns: int = 6,
         width: float = 3.5,
@@ -112,9 +112,11 @@ class FixedFilters(nn.Module):
         pixels = pixels**COMPRESSION
         pixels = (pixels - pixels.mean((2, 3), keepdim=True)).to(memory_format=torch.channels_last)
         responses = F.conv2d(pixels, self.filters, stride=2, padding=FILTER_SIDE // 2 - 1)
-        floor = 0.5 * (responses.square().mean(1, keepdim=True) + 1e-12).sqrt()
+        energy = (responses.square().mean(1, keepdim=True) + 1e-12).sqrt()
+        # The second term silences clutter, which in a data set often goes with the class.
+        floor = 0.5 * energy + 0.3 * energy.mean((2, 3), keepdim=True)
         strong = torch.cat([responses - floor, -floor - responses], dim=1).relu_()
-        return (F.avg_pool2d(strong, CELL, CELL // 2, CELL // 4) + 1e-8).sqrt()
+        return (F.avg_pool2d(strong, CELL, CELL // 2, CELL // 4) + 1e-8) ** POOLED_COMPRESSION
 
     def forward(self, chips: Tensor) -> tuple[Tensor]:
         x, y, angle = find_pose(chips.detach(), self.recentre)

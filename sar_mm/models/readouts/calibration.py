@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import torch
 import torch.nn.functional as F
+from scipy.stats import t as student_t
 from torch import Tensor
 
 SCALES = torch.logspace(0, 2, 41)
-#: The share of known targets to mark as unknown.
-FALSE_ALARMS = 0.05
+#: The share of known targets that each of the two tests for an unknown one marks.
+FALSE_ALARMS = 0.025
 #: With n chips, a new chip's score for its own class is about n / (n + this).
 HALF_SCORE_CHIPS = 20
 #: That rule of thumb counts for this many measured chips.
@@ -20,13 +21,22 @@ PRIOR_CHIPS = 5
 CLASS_SAY = 30
 
 
-def class_levels(left_out: Tensor, labels: Tensor) -> Tensor:
-    """C×2: the mean and the low quantile of each class's scores for itself; 0 if it has none."""
-    levels = left_out.new_zeros(left_out.shape[1], 2)
+def class_levels(evidence: Tensor, labels: Tensor, num_classes: int) -> Tensor:
+    """From N×T values, C×2×T: each class's mean and low quantile, or 0 if it has no chip."""
+    levels = evidence.new_zeros(num_classes, 2, evidence.shape[1])
     for label in labels.unique():
-        own = left_out[labels == label, label]
-        levels[label] = torch.stack([own.mean(), own.quantile(FALSE_ALARMS)])
+        own = evidence[labels == label]
+        levels[label] = torch.stack([own.mean(0), _low_quantile(own)])
     return levels
+
+
+def _low_quantile(values: Tensor) -> Tensor:
+    count = len(values)
+    if count >= 1 / FALSE_ALARMS:
+        return values.quantile(FALSE_ALARMS, dim=0)
+    # Too few to hold that quantile: take a normal prediction bound. One chip bounds nothing.
+    reach = student_t.ppf(1 - FALSE_ALARMS, max(count - 1, 1)) * (1 + 1 / count) ** 0.5
+    return values.mean(0) - (reach * values.std(0) if count > 1 else reach)
 
 
 def gains(mean_scores: Tensor, counts: Tensor) -> Tensor:

@@ -20,6 +20,8 @@ CHIPS_AT_ONCE = 1024
 #: Calibration reads this many chips of a class, and no more than the second figure in all.
 CALIBRATION_CHIPS = 100, 2000
 STRIPES = 8
+#: Closeness to the training chips is judged on this many of the features.
+CLOSENESS_WIDTH = 1024
 
 
 def random_signs(rows: int, columns: int) -> Tensor:
@@ -34,6 +36,9 @@ class KernelRidge(Readout):
     """Random Fourier features make exp(-|a - b|²) a dot product, so the kernel's solution needs
     only sums over chips. Their size does not grow with the data, and their order does not matter.
 
+    A target is unknown if its best score is low for that class, or if it is far from every
+    training chip: its variance under the matching Gaussian process is high.
+
     Args:
         width: How many such features. The statistics take 2 × width² bytes.
         calibrate: Even out the classes' scores, make them probabilities, and mark unknown targets.
@@ -42,7 +47,9 @@ class KernelRidge(Readout):
     signs: Tensor
     weight: Tensor
     gains: Tensor
+    whitener: Tensor
     thresholds: Tensor
+    spreads: Tensor
 
     def __init__(
         self,
@@ -57,19 +64,28 @@ class KernelRidge(Readout):
         self.register_buffer('signs', random_signs(in_channels, width // 2), persistent=False)
         self.register_buffer('weight', torch.zeros(self.num_classes, width))
         self.register_buffer('gains', torch.ones(self.num_classes))
-        self.register_buffer('thresholds', torch.zeros(self.num_classes))
+        self.register_buffer('whitener', torch.eye(min(width, CLOSENESS_WIDTH)))
+        # For the score and for closeness.
+        self.register_buffer('thresholds', torch.full((self.num_classes, 2), -1e3))
+        self.register_buffer('spreads', torch.ones(2))
 
     def _hidden(self, features: Tensor) -> Tensor:
         phases = (2**0.5 * features) @ self.signs
-        return torch.cat([phases.cos(), phases.sin()], dim=-1) * (2 / self.width) ** 0.5
+        return torch.stack([phases.cos(), phases.sin()], dim=-1).flatten(-2) * (2 / self.width) ** 0.5
 
     def forward(self, features: Tensor) -> Tensor:
         return self.gains * (self._hidden(features) @ self.weight.T)
 
+    def _whitened(self, hidden: Tensor) -> Tensor:
+        return hidden[..., : self.whitener.shape[0]] @ self.whitener.T
+
     def judge(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self(features)
+        hidden = self._hidden(features)
+        scores = self.gains * (hidden @ self.weight.T)
         best, label = scores.max(1)
-        return (self.scale * scores).softmax(1), best - self.thresholds[label]
+        closeness = -self._whitened(hidden).square().sum(1).log()
+        margins = (torch.stack([best, closeness], dim=1) - self.thresholds[label]) / self.spreads
+        return (self.scale * scores).softmax(1), margins.amin(1)
 
     def learn(self, features: Tensor, labels: Tensor, earlier: Statistics) -> Statistics:
         views = features.view(len(labels), -1, features.shape[-1])
@@ -103,39 +119,58 @@ class KernelRidge(Readout):
         root = torch.linalg.cholesky(gram)
         self.weight.copy_(torch.cholesky_solve(sums.T, root).T)
         if self.calibrate:
-            left_out = self._left_out_scores(views, labels, weights, root)
+            left_out = self._leave_out(views, labels, weights, root)
             statistics.update(self._calibrate(*left_out, added, statistics, earlier))
         return statistics
 
-    def _left_out_scores(
+    def _leave_out(
         self, views: Tensor, labels: Tensor, weights: Tensor, root: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Some chips' exact scores under the solution without them, and their labels."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Some chips' exact scores and closeness under the solution without them, and labels."""
         present = labels.unique()
         count = max(2, min(CALIBRATION_CHIPS[0], CALIBRATION_CHIPS[1] // len(present)))
         members = [(labels == label).nonzero()[:, 0] for label in present]
         chosen = torch.cat([own[:: -(-len(own) // count)] for own in members])
         hidden, labels = self._hidden(views[chosen]), labels[chosen]
+
+        def without_own(whitened: Tensor, values: Tensor) -> Tensor:
+            leverage = weights[labels, None, None] * whitened @ whitened.mT
+            spare = torch.eye(views.shape[1], device=root.device) - leverage
+            return torch.linalg.solve(spare, values)[:, 0]
+
         whitened = torch.linalg.solve_triangular(root, hidden.flatten(0, 1).T, upper=False)
         whitened = whitened.T.reshape(hidden.shape)
-        leverage = weights[labels, None, None] * whitened @ whitened.mT
         targets = F.one_hot(labels, self.num_classes)[:, None].to(hidden)
-        spare = torch.eye(views.shape[1], device=root.device) - leverage
-        residuals = torch.linalg.solve(spare, targets - hidden @ self.weight.T)
-        return (targets - residuals)[:, 0], labels
+        scores = targets[:, 0] - without_own(whitened, targets - hidden @ self.weight.T)
+
+        # A Cholesky factor's corner is the factor of the matrix's corner.
+        side = len(self.whitener)
+        self.whitener.copy_(torch.linalg.inv(root[:side, :side]))
+        part = whitened[..., :side]
+        variances = without_own(part, part @ part.mT)[:, 0]
+        return scores, -variances.clamp(min=1e-12).log(), labels
 
     def _calibrate(
-        self, left_out: Tensor, labels: Tensor, added: Tensor, now: Statistics, earlier: Statistics
+        self,
+        scores: Tensor,
+        closeness: Tensor,
+        labels: Tensor,
+        added: Tensor,
+        now: Statistics,
+        earlier: Statistics,
     ) -> Statistics:
         # An old class's scores sink as look-alikes arrive, in step with its mean training score.
         fit = ((now['sums'] * self.weight).sum(1) / now['mass'].clamp(min=1e-6)).clamp(min=1e-6)
-        measured = calibration.class_levels(left_out, labels) / fit[:, None]
+        evidence = torch.stack([scores.gather(1, labels[:, None])[:, 0] / fit[labels], closeness], 1)
+        measured = calibration.class_levels(evidence, labels, self.num_classes)
         share = added / now['counts'].clamp(min=1)
-        levels = self.widened(earlier.get('levels'), measured).lerp(measured, share[:, None])
-        mean, low = (levels * fit[:, None]).T
-        self.gains.copy_(calibration.gains(mean, now['counts']))
-        self.thresholds.copy_(self.gains * low)
-        losses = calibration.losses_by_scale(self.gains * left_out, labels).cpu()
+        levels = self.widened(earlier.get('levels'), measured).lerp(measured, share[:, None, None])
+        self.gains.copy_(calibration.gains(fit * levels[:, 0, 0], now['counts']))
+        units = torch.stack([fit * self.gains, torch.ones_like(fit)], dim=1)
+        mean, low = (levels * units[:, None]).unbind(1)
+        self.thresholds.copy_(low)
+        self.spreads.copy_((now['counts'] @ (mean - low) / now['counts'].sum()).clamp(min=1e-3))
+        losses = calibration.losses_by_scale(self.gains * scores, labels).cpu()
         losses += earlier.get('losses', 0)
         self.scale.copy_(calibration.SCALES[losses.argmin()])
         return dict(levels=levels, losses=losses)
