@@ -88,10 +88,14 @@ def write_mosaic(path: Path, images: Sequence[Path], side: int) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     corners = (read_amplitude(image)[:PATCH, :PATCH] for image in images[::4])
     patches = itertools.cycle(
-        (4000 * corner / corner.mean()).clip(1, 65535) for corner in corners if min(corner.shape) == PATCH
+        (4000 * corner / corner.mean()).clip(1, 65535)
+        for corner in corners
+        if min(corner.shape) == PATCH
     )
     with rasterio.open(path, 'w', 'GTiff', side, side, 1, dtype='uint16') as scene:
         for top in range(0, side, PATCH):
-            strip = np.hstack(list(itertools.islice(patches, -(-side // PATCH))))[: side - top, :side]
+            strip = np.hstack(list(itertools.islice(patches, -(-side // PATCH))))[
+                : side - top, :side
+            ]
             scene.write(strip.astype('uint16'), 1, window=((top, top + len(strip)), (0, side)))
     return path

@@ -41,7 +41,9 @@ def by_chips(out: Path, times: int) -> dict[str, list[float]]:
     data = write_chips(out / 'data', range(4), 250 * times)
     costs = every_command(data, data, out)
     new = write_chips(out / 'new', range(4, 5), 300 * times)
-    return dict(costs, extend=command_cost('extend', out / 'model.pth', new, '--out', out / 'new.pth'))
+    return dict(
+        costs, extend=command_cost('extend', out / 'model.pth', new, '--out', out / 'new.pth')
+    )
 
 
 def by_classes(out: Path, times: int) -> dict[str, list[float]]:
@@ -82,7 +84,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--out', type=Path, default=Path('work_dirs/benchmarks'))
     folder = parser.parse_args().out / 'scale'
-    lines: list[list[Any]] = [['Usual size', 'Command', 'Seconds', 'Peak MB', '10×: seconds', '10×: MB']]
+    lines: list[list[Any]] = [
+        ['Usual size', 'Command', 'Seconds', 'Peak MB', '10×: seconds', '10×: MB']
+    ]
     for name, measure in AXES.items():
         shutil.rmtree(folder, ignore_errors=True)
         usual, large = (measure(folder / str(times), times) for times in (1, 10))

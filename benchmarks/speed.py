@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from mmdet.apis import inference_detector
 from mmengine import Config, DefaultScope
-from mmengine.dataset import Compose
+from mmengine.dataset import Compose, default_collate
 from mmpretrain import ImageClassificationInferencer
 
 import sar_mm
@@ -49,7 +49,7 @@ def against_mmpretrain(model: Path, chips: Path) -> list[Any]:
 
         def preprocess(self, inputs: list[str], batch_size: int = 1) -> Any:
             packed = (self.pipeline(dict(img=load_image(path, scaling))) for path in inputs)
-            return map(self.collate_fn, self._get_chunk_data(packed, batch_size))
+            return map(default_collate, self._get_chunk_data(packed, batch_size))
 
     with DefaultScope.overwrite_default_scope(SCOPE):
         stock._config = Config(dict(saved.config, default_scope=SCOPE))
@@ -94,14 +94,18 @@ def main() -> None:
     if 'extend' in parts:
         shutil.rmtree(out / 'extended', ignore_errors=True)
         new = arguments.data / 'mstar/train/ZIL131'
-        cost = command_cost('extend', arguments.classifier, new, '--out', out / 'extended/model.pth')
+        cost = command_cost(
+            'extend', arguments.classifier, new, '--out', out / 'extended/model.pth'
+        )
         costs += [['--help', *command_cost('--help')], ['extend, 299 chips', *cost]]
     if 'chips' in parts:
         ratios.append(against_mmpretrain(arguments.classifier, arguments.data / 'mstar/test'))
     if 'tiles' in parts:
         ratios.append(against_mmdet(arguments.detector, mosaic(4000)))
     for side in (6325, 20000) if 'large' in parts else ():
-        cost = command_cost('predict', arguments.detector, mosaic(side), '--out', out / 'found.json')
+        cost = command_cost(
+            'predict', arguments.detector, mosaic(side), '--out', out / 'found.json'
+        )
         costs.append([f'predict, {side} px square, 16-bit', *cost])
     print(f'\n{hardware()}\n{format_table(ratios)}\n\n{format_table(costs)}')
 

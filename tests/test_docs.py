@@ -57,7 +57,9 @@ def test_links_and_named_files_exist(page):
     links = [page.parent / link for link in re.findall(r'\]\((?!http)([^)#]+)', text)]
     files = re.findall(r'(?<![\w./])((?:configs|tools|projects|tests)/[\w./+-]+\.(?:py|sh))', text)
     modules = [f'benchmarks/{module}.py' for module in re.findall(r'-m benchmarks\.(\w+)', text)]
-    assert [path for path in [*links, *(ROOT / f for f in files + modules)] if not path.exists()] == []
+    assert [
+        path for path in [*links, *(ROOT / f for f in files + modules)] if not path.exists()
+    ] == []
 
 
 def test_a_mistake_on_the_command_line_gets_one_sentence(tmp_path):

@@ -43,7 +43,7 @@ def export(
     """
     target = output_path(out, ['.onnx'], overwrite)
     if not (find_spec('onnx') and find_spec('onnxruntime')):
-        raise ConfigError('Export needs onnx and onnxruntime: pip install "sar-mm[export]".')
+        raise ConfigError('Export needs two more packages: pip install onnx onnxruntime')
     if not 0 <= min_score < 1:
         raise ConfigError(f'A score is from 0 to 1, so the least to keep cannot be {min_score}.')
     source = Path(model).expanduser()

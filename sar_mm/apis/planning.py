@@ -74,11 +74,11 @@ def plan_expert(
     while zoom < 4 and zoom * typical < SHORTEST_BOX and 2 * zoom * longest <= LONGEST_BOX:
         zoom *= 2
     zooms = [*earlier_zooms, zoom]
-    overlap = 32 * math.ceil(1.5 * longest / 32)
+    overlap = 32 * math.ceil(1.25 * longest / 32)
     if earlier_zooms:
         overlap = max(overlap, settings['tiling']['overlap'])
     divisor = max(32, round(32 / min(zooms)))
-    tile = divisor * math.ceil(max(TILE / max(zooms), 3 * overlap) / divisor)
+    tile = divisor * math.ceil(max(TILE / max(zooms), 5 * overlap) / divisor)
     return {
         'model.zooms': zooms,
         'model.data_preprocessor.pad_size_divisor': divisor,

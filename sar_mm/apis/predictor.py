@@ -23,6 +23,7 @@ from sar_mm.errors import DataError
 from sar_mm.imagery import Scaling, Scene, Window, load_image, tile_windows
 from sar_mm.models import restore_model
 from sar_mm.models.vetting import require_registered
+from sar_mm.progress import progress
 from sar_mm.registry import SCOPE
 
 BATCH = 64
@@ -84,7 +85,7 @@ class Predictor:
     ) -> Iterator[tuple[np.ndarray, float] | DataError]:
         """Each chip's probabilities and familiarity, or why it cannot be read."""
         batches = (chips[start : start + BATCH] for start in range(0, len(chips), BATCH))
-        with tqdm(total=len(chips), unit='chip', disable=None, leave=False, delay=1) as bar:
+        with progress(None, 'chip', len(chips)) as bar:
             for results in in_parallel(self._classify_batch, batches):
                 bar.update(len(results))
                 yield from results
@@ -119,7 +120,7 @@ class Predictor:
             return place(found, window, extent, self.tiling['overlap'])
 
         tiles = []
-        with tqdm(total=len(paths), unit='scene', disable=None, leave=False, delay=1) as bar:
+        with progress(None, 'scene', len(paths)) as bar:
             bar.bar_format = '{l_bar}{bar}| {elapsed}<{remaining}'
             for result in in_parallel(work, self._tiles(paths, bar)):
                 if isinstance(result, tuple):

@@ -14,7 +14,6 @@ import numpy as np
 import torch
 from torch import Tensor
 from torchvision.ops import roi_align
-from tqdm import tqdm
 
 from sar_mm.apis.describing import format_info, info
 from sar_mm.apis.outputs import output_path
@@ -32,6 +31,7 @@ from sar_mm.evaluation.page import ChipExample, Run, SceneExample, render
 from sar_mm.evaluation.saliency import saliency
 from sar_mm.files import atomic_write
 from sar_mm.imagery import load_image, preview
+from sar_mm.progress import progress
 
 #: How many test targets and scenes a report reads, whatever the size of the test set.
 TARGETS_READ, SCENES_READ = 600, 60
@@ -163,7 +163,7 @@ def _add_embedding(run: Run, batches: Sequence[tuple[str, Tensor]], labels: np.n
 def _add_chips(run: Run, predictor: Predictor, samples: Sequence[Info]) -> None:
     samples, model = _spread(samples)[:TARGETS_READ], predictor.model
     inputs = torch.cat([predictor.prepare([_pixels(sample)])[0] for sample in samples])
-    batches = tqdm(inputs.split(BATCH), unit='batch', disable=None, leave=False, delay=1)
+    batches = progress(inputs.split(BATCH), 'batch')
     features = [model.extract_feat(batch) for batch in batches]
     scores, predicted = torch.cat([model.classify(branches)[0] for branches in features]).max(1)
     true = np.array([sample['gt_label'] for sample in samples])
@@ -191,7 +191,7 @@ def _add_scenes(run: Run, predictor: Predictor, samples: Sequence[Info]) -> None
     results: list[SceneResult] = []
     examples: list[SceneExample] = []
     features: list[tuple[str, Tensor]] = []
-    for sample in tqdm(chosen, unit='scene', disable=None, leave=False, delay=1):
+    for sample in progress(chosen, 'scene'):
         pixels = _pixels(sample)
         (height, width), (inputs, magnified) = pixels.shape, predictor.prepare([pixels])
         scale = np.tile(magnified, 2)

@@ -16,6 +16,7 @@ from sar_mm.datasets.layouts.base import choose_parts
 from sar_mm.datasets.samples import Listing, Problem, Sample
 from sar_mm.errors import DataError
 from sar_mm.imagery import Scene
+from sar_mm.progress import progress
 from sar_mm.protocol import class_key
 
 __all__ = ['DataReport', 'find_duplicates', 'inspect_data']
@@ -113,7 +114,7 @@ def inspect_data(root: str | Path, layout: Mapping[str, Any] | None = None) -> D
     reader = build_layout(config)
     listings = {split: reader.read(root, split) for split in ('train', 'test')}
     paths = dict.fromkeys(s.path for listing in listings.values() for s in listing.samples)
-    images = {path: _look_at(path) for path in paths}
+    images = {path: _look_at(path) for path in progress(paths, 'image')}
     for listing in listings.values():
         found = (_problem_with(sample, images[sample.path]) for sample in listing.samples)
         listing.problems += dict.fromkeys(filter(None, found))

@@ -21,7 +21,7 @@ from sar_mm.checkpoint import ModelFile, plain
 from sar_mm.datasets.view import PhaseDataset
 from sar_mm.engine.hooks import DivergenceHook, Resume, ResumeHook, StepsHook, TeacherHook
 from sar_mm.engine.phases import Phase
-from sar_mm.engine.progress import ProgressHook
+from sar_mm.engine.progress_hook import ProgressHook
 from sar_mm.models import Incremental, build_model
 from sar_mm.models.building import without_downloads
 from sar_mm.registry import SCOPE

@@ -178,5 +178,5 @@ def test_no_file_is_replaced_unasked(classifier_run, tmp_path):
 
 def test_missing_packages_get_one_sentence(tmp_path, monkeypatch):
     monkeypatch.setattr(exporting, 'find_spec', lambda name: None)
-    with pytest.raises(ConfigError, match=r'sar-mm\[export\]'):
+    with pytest.raises(ConfigError, match='pip install onnx'):
         sar_mm.export('model.pth', tmp_path / 'model.onnx')

@@ -3,9 +3,9 @@ import json
 import shutil
 
 import numpy as np
+import pyogrio
 import pytest
 import rasterio
-import rasterio.features
 import torch
 from PIL import Image
 from rasterio.control import GroundControlPoint
@@ -132,7 +132,8 @@ def test_geojson_is_in_wgs84(detector, scene, tmp_path, by):
         np.testing.assert_allclose(
             feature['geometry']['coordinates'][0], expected, atol=1e-6, rtol=0
         )
-        assert rasterio.features.is_valid_geom(feature['geometry'])
+    opened = pyogrio.read_info(tmp_path / 'out.geojson')
+    assert (opened['crs'], opened['features']) == ('EPSG:4326', len(found))
 
 
 def test_geojson_of_a_plain_picture_is_refused(detector, scenes, tmp_path):

@@ -57,7 +57,9 @@ def test_the_tensor_path_finds_what_mmdet_predicts():
 
 
 def old_row_gradient(**overrides):
-    model = detector(**{'model.distillers': None, 'model.bbox_head.exclusion_weight': 0, **overrides})
+    model = detector(
+        **{'model.distillers': None, 'model.bbox_head.exclusion_weight': 0, **overrides}
+    )
     sum(model.loss(torch.randn(1, 1, 96, 128), [scene(4, [2, 3])]).values()).backward()
     gradient = model.bbox_head.gfl_cls.weight.grad
     assert gradient[2:].abs().sum() > 0

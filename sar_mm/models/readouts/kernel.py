@@ -71,7 +71,9 @@ class KernelRidge(Readout):
 
     def _hidden(self, features: Tensor) -> Tensor:
         phases = (2**0.5 * features) @ self.signs
-        return torch.stack([phases.cos(), phases.sin()], dim=-1).flatten(-2) * (2 / self.width) ** 0.5
+        return (
+            torch.stack([phases.cos(), phases.sin()], dim=-1).flatten(-2) * (2 / self.width) ** 0.5
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         return self.gains * (self._hidden(features) @ self.weight.T)
@@ -161,7 +163,9 @@ class KernelRidge(Readout):
     ) -> Statistics:
         # An old class's scores sink as look-alikes arrive, in step with its mean training score.
         fit = ((now['sums'] * self.weight).sum(1) / now['mass'].clamp(min=1e-6)).clamp(min=1e-6)
-        evidence = torch.stack([scores.gather(1, labels[:, None])[:, 0] / fit[labels], closeness], 1)
+        evidence = torch.stack(
+            [scores.gather(1, labels[:, None])[:, 0] / fit[labels], closeness], 1
+        )
         measured = calibration.class_levels(evidence, labels, self.num_classes)
         share = added / now['counts'].clamp(min=1)
         levels = self.widened(earlier.get('levels'), measured).lerp(measured, share[:, None, None])

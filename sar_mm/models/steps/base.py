@@ -10,6 +10,7 @@ import torch
 from mmengine.dataset import pseudo_collate
 from torch import Tensor
 
+from sar_mm.progress import progress
 from sar_mm.protocol import Protocol
 
 LabelledChips = Iterator[tuple[Tensor, Tensor]]
@@ -29,7 +30,7 @@ class PhaseContext:
         """Each sample once, in order and unaugmented, as the model's inputs and data samples."""
         dataset = self.dataset if dataset is None else dataset
         size = self.config['test_dataloader']['batch_size']
-        for start in range(0, len(dataset), size):
+        for start in progress(range(0, len(dataset), size), 'batch'):
             indices = range(start, min(start + size, len(dataset)))
             batch = pseudo_collate([dataset[index] for index in indices])
             batch = self.model.data_preprocessor(batch, False)

@@ -9,6 +9,7 @@ import torch
 
 from sar_mm.errors import ConfigError
 from sar_mm.models.steps.base import LabelledChips, PhaseContext, Step, extract_features
+from sar_mm.progress import progress
 from sar_mm.registry import STEPS
 
 
@@ -110,7 +111,7 @@ class FitNamer(FitReadout):
     def _chips(self, phase: PhaseContext) -> LabelledChips:
         counts: Counter[int] = Counter()
         scenes = phase.dataset.data_list
-        for index in torch.randperm(len(scenes)).tolist():
+        for index in progress(torch.randperm(len(scenes)).tolist(), 'scene'):
             labels = [
                 box['bbox_label'] for box in scenes[index]['instances'] if not box['ignore_flag']
             ]
