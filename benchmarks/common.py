@@ -24,7 +24,8 @@ from sar_mm.protocol import Protocol
 # A child inherits its parent's peak, so the command runs under a small process of its own.
 _WATCHER = """
 import resource, subprocess, sys
-subprocess.run([sys.executable, '-m', 'sar_mm', *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+command = [sys.executable, '-m', 'sar_mm', *sys.argv[1:]]
+subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 PATCH = 250

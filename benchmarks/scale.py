@@ -1,4 +1,4 @@
-"""Each command's time and peak memory at the usual size and at ten times that. Data is simulated."""
+"""Each command's time and peak memory at one size and at ten times that. Data is simulated."""
 
 from __future__ import annotations
 

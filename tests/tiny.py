@@ -3,7 +3,26 @@
 HFKR = 'hfkr/gfl-fast_msar_2+2.py'
 TWO_PHASES = [['ship', 'bridge'], ['oilcan', 'airplane']]
 THREE_PHASES = [['ship', 'bridge'], ['oilcan'], ['airplane']]
-SMALL_EXPERTS = {'model.namer.readout.width': 512}
+#: The recommended detector on a small network from scratch, which needs no download.
+SMALL_EXPERTS = {
+    'model.namer.readout.width': 512,
+    'model.trunk': dict(
+        _delete_=True, type='CompactNet', widths=(32, 48), depths=(1, 0), out_indices=(1,)
+    ),
+    'model.expert.backbone': dict(
+        _delete_=True,
+        type='CompactNet',
+        in_channels=48,
+        stem_stride=1,
+        widths=(48, 64),
+        depths=(0, 1),
+        out_indices=(0, 1),
+    ),
+    'model.expert.neck': dict(in_channels=[48, 64], out_channels=32),
+    'model.expert.bbox_head': dict(in_channels=32, feat_channels=32),
+    'train_dataloader.batch_size': 4,
+    'optim_wrapper.optimizer.lr': 4e-3,
+}
 
 _VIT = dict(
     name='vit_tiny_patch16_224', pretrained=False, options=dict(img_size=32, depth=1, embed_dim=192)

@@ -18,7 +18,7 @@ WIDE_RANGE = 300
 #: The classifier's filters suit a target of about this length, in a square of this side.
 TARGET_LENGTH, CANVAS = 45, 96
 #: The detector's pyramid suits boxes between these lengths, in a crop and a tile of these sides.
-SHORTEST_BOX, LONGEST_BOX, CROP, TILE = 14, 200, 256, 768
+SHORTEST_BOX, LONGEST_BOX, CROP, TILE = 14, 160, 192, 768
 
 
 def _evenly(samples: Sequence[Sample], count: int) -> Sequence[Sample]:

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from mmcv.cnn import ConvModule, fuse_conv_bn
 from mmengine import DefaultScope
 from mmengine.dataset import Compose
 from mmengine.device import get_device
@@ -22,6 +21,7 @@ from sar_mm.checkpoint import ModelFile
 from sar_mm.errors import DataError
 from sar_mm.imagery import Scaling, Scene, Window, load_image, tile_windows
 from sar_mm.models import restore_model
+from sar_mm.models.folding import fold_batch_norms
 from sar_mm.models.vetting import require_registered
 from sar_mm.progress import progress
 from sar_mm.registry import SCOPE
@@ -62,9 +62,7 @@ class Predictor:
         self.scaling = Scaling(**self.saved.scaling)
         self.tiling = self.saved.config.get('tiling', DEFAULT_TILING)
         self.model: Any = restore_model(self.saved)
-        for module in list(self.model.modules()):
-            if isinstance(module, ConvModule) and module.order[0] == 'conv' and module.with_norm:
-                fuse_conv_bn(module)
+        fold_batch_norms(self.model)
         self.model.to(get_device())
         pipeline = self.saved.config['test_dataloader']['dataset']['pipeline']
         #: The steps of the test pipeline that crop or resize.

@@ -13,6 +13,7 @@ from sar_mm.datasets.samples import Box, Sample
 from sar_mm.engine import shipped_config
 from sar_mm.engine.phases import read_settings
 from sar_mm.errors import ConfigError, DataError, ModelFileError
+from tests import tiny
 
 SMALL = {'model.readout.width': 512}
 
@@ -161,7 +162,7 @@ def test_the_crop_for_mstar_fits_inside_its_smallest_chips(real_data):
     assert plan['test_dataloader.dataset.pipeline'][1]['size'] == 96
 
 
-@pytest.mark.parametrize(('length', 'zoom'), [(5, 4), (10, 2), (40, 1), (350, 0.5), (1200, 0.125)])
+@pytest.mark.parametrize(('length', 'zoom'), [(5, 4), (10, 2), (40, 1), (300, 0.5), (1200, 0.125)])
 def test_an_expert_looks_at_a_magnification_that_suits_its_targets(length, zoom, tmp_path):
     samples = [Sample('a', tmp_path, boxes=(Box('x', 0, 0, length, length / 2),))]
     plan = plan_expert(samples, read_settings(shipped_config(RECIPES['detection'][0])), [1.0])
@@ -194,6 +195,6 @@ def test_scenes_with_large_targets_work(scenes, tmp_path):
                 '\n'.join(' '.join(map(str, r)) for r in rows)
             )
     (tmp_path / 'classes.txt').write_text('\n'.join(names))
-    options = {'model.namer.readout.width': 512, 'train_cfg.max_epochs': 20}
+    options = {**tiny.SMALL_EXPERTS, 'train_cfg.max_epochs': 20}
     sar_mm.fit(tmp_path, tmp_path / 'model.pth', options=options)
     assert sar_mm.evaluate(tmp_path / 'model.pth', tmp_path)['all'] > 60

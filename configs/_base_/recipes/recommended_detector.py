@@ -2,23 +2,17 @@
 _base_ = ['./gfl_fast.py']
 
 scaling = dict(curve='linear')
+_resnet = dict(type='TimmStages', name='resnet18.tv_in1k', pretrained=True)
 model = dict(
     _delete_=True,
     type='ExpertDetector',
     data_preprocessor=dict(type='mmdet.DetDataPreprocessor', pad_size_divisor=32, pad_value=1),
-    trunk=dict(type='CompactNet', widths=(32, 64), depths=(1, 1), out_indices=(1,)),
+    trunk=dict(_resnet, stages=('conv1', 'bn1', 'act1', 'maxpool', 'layer1'), frozen=['']),
     expert=dict(
         type='IncrementalGFL',
-        backbone=dict(
-            type='CompactNet',
-            in_channels=64,
-            stem_stride=1,
-            widths=(64, 96, 128),
-            depths=(0, 2, 1),
-            out_indices=(0, 1, 2),
-        ),
-        neck=_base_.model.neck,
-        bbox_head=_base_.model.bbox_head,
+        backbone=dict(_resnet, stages=('layer2', 'layer3'), outputs=2),
+        neck=dict(_base_.model.neck, in_channels=[128, 256], out_channels=64),
+        bbox_head=dict(_base_.model.bbox_head, in_channels=64, feat_channels=64),
         train_cfg=_base_.model.train_cfg,
     ),
     namer=dict(
@@ -33,16 +27,20 @@ steps = dict(namer=dict(type='FitNamer', mirror=True))
 tiling = dict(tile=768, overlap=128)
 
 train_dataloader = dict(
+    batch_size=8,
     dataset=dict(
         tile=768,
         pipeline=[
             dict(type='LoadSarImage', cache_mb=1024),
-            dict(type='CropRoundTarget', size=256),
+            dict(type='CropRoundTarget', size=192, anywhere=0.4),
             dict(type='mmdet.LoadAnnotations'),
-            dict(type='mmdet.RandomFlip', prob=0.5),
+            dict(
+                type='mmdet.RandomFlip', prob=0.75, direction=['horizontal', 'vertical', 'diagonal']
+            ),
             dict(type='mmdet.PackDetInputs'),
         ],
-    )
+    ),
 )
-train_cfg = dict(_delete_=True, type='TargetBudgetLoop', targets=24000)
-increment = dict(train_cfg=dict(targets=8000))
+train_cfg = dict(_delete_=True, type='TargetBudgetLoop', targets=28000)
+optim_wrapper = dict(optimizer=dict(lr=1e-3))
+increment = dict(train_cfg=dict(targets=7000))

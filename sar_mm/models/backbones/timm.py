@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from torch import Tensor
+from torch import Tensor, nn
 
 from sar_mm.errors import ConfigError
 from sar_mm.models.backbones.freezing import PartlyFrozen
@@ -68,8 +68,30 @@ class TimmBackbone(PartlyFrozen):
                 f'({type(error).__name__}). Download them from huggingface.co/timm/{self.name} '
                 "and give the file as the backbone's `pretrained`."
             ) from error
-        self.net.load_state_dict({**self.net.state_dict(), **source.state_dict()})
+        saved = source.state_dict()
+        self.net.load_state_dict({k: saved.get(k, v) for k, v in self.net.state_dict().items()})
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         features = self.net(images)
         return tuple(features) if isinstance(features, list) else (features,)
+
+
+@MODELS.register_module()
+class TimmStages(TimmBackbone):
+    """Some consecutive children of a timm model, so that a network can be cut in two.
+
+    Args:
+        stages: Their names, in order.
+        outputs: How many of the last ones' maps to give.
+    """
+
+    def __init__(self, stages: Sequence[str], outputs: int = 1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.net = nn.ModuleDict({name: self.net.get_submodule(name) for name in stages})
+        self.outputs = outputs
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        maps = [images]
+        for stage in self.net.children():
+            maps = [*maps, stage(maps[-1])][-self.outputs :]
+        return tuple(maps)

@@ -1,5 +1,6 @@
 from sar_mm.models.detection.detector import IncrementalGFL
 from sar_mm.models.detection.experts import ExpertDetector
 from sar_mm.models.detection.head import IncrementalGFLHead
+from sar_mm.models.detection.rehearsal import AlteredScenes
 
-__all__ = ['ExpertDetector', 'IncrementalGFL', 'IncrementalGFLHead']
+__all__ = ['AlteredScenes', 'ExpertDetector', 'IncrementalGFL', 'IncrementalGFLHead']

@@ -18,13 +18,24 @@ from sar_mm.registry import MODELS
 
 @MODELS.register_module()
 class IncrementalGFL(Incremental, SingleStageDetector):
-    """Takes the arguments of mmdet's GFL; the protocol sets the head's width."""
+    """Takes the arguments of mmdet's GFL; the protocol sets the head's width.
+
+    Args:
+        rehearsal: Distil on what this module makes of each batch, and not on the batch itself.
+    """
 
     task = 'detection'
 
-    def __init__(self, phase_sizes: list[int], bbox_head: dict[str, Any], **kwargs: Any) -> None:
+    def __init__(
+        self,
+        phase_sizes: list[int],
+        bbox_head: dict[str, Any],
+        rehearsal: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
         head = ConfigDict(bbox_head, num_classes=sum(phase_sizes))
         super().__init__(phase_sizes, bbox_head=head, **kwargs)
+        self.rehearsal = MODELS.build(rehearsal) if rehearsal else None
 
     def outputs(self, inputs: Tensor) -> DenseOutputs:
         return self.bbox_head.outputs(self.extract_feat(inputs))
@@ -40,4 +51,7 @@ class IncrementalGFL(Incremental, SingleStageDetector):
         outputs = self.outputs(batch_inputs)
         with torch.autocast(batch_inputs.device.type, enabled=False):
             losses = self.bbox_head.loss_by_outputs(outputs, batch_data_samples, self.taught)
+        if self.rehearsal is not None and self.distillers:
+            batch_inputs = self.rehearsal(batch_inputs)
+            outputs = self.outputs(batch_inputs)
         return {**losses, **self.distil(batch_inputs, outputs)}

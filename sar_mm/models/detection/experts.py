@@ -30,8 +30,8 @@ LOG_MEAN, LOG_SPREAD = 0.65, 0.5
 
 @MODELS.register_module()
 class ExpertDetector(Incremental, BaseDetector):
-    """Each phase adds one expert, which learns to find that phase's targets on a trunk that only
-    the first phase trains. A class's score is its expert's confidence times the namer's
+    """Each phase adds one expert, which learns to find that phase's targets on a trunk that no
+    later phase changes. A class's score is its expert's confidence times the namer's
     probability. The namer's solution is the joint one, so old and new classes need never meet.
 
     It takes amplitude divided by the scene's mean.
