@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from benchmarks.common import benchmark_parser, composed_scenes, hardware, run
@@ -14,6 +15,7 @@ COMPOSED = 'recommended/detector_composed_2+2+2+1.py'
 def main() -> None:
     parser = benchmark_parser(__doc__)
     parser.add_argument('--cases', nargs='+', default=['mixed', 'apart', 'ssdd'])
+    parser.add_argument('--ships', type=Path, help='a model from `fit` on SSDD, to start from')
     arguments = parser.parse_args()
     out = arguments.out / 'experts'
     lines: list[list[Any]] = [
@@ -37,7 +39,7 @@ def main() -> None:
         vehicles = composed_scenes(arguments.data, arguments.out, 'apart').resolve()
         overrides = {'sources.composed.folder': str(vehicles)}
         config = 'recommended/detector_ssdd-composed_1+2.py'
-        print(format_results(run(config, arguments.data, out / 'ssdd', overrides)))
+        print(format_results(run(config, arguments.data, out / 'ssdd', overrides, arguments.ships)))
 
 
 if __name__ == '__main__':

@@ -24,13 +24,10 @@ from sar_mm.models import restore_model
 from sar_mm.registry import SCOPE
 
 
-def best_seconds(work: Callable[[], Any], repeats: int = 2) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def seconds(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def test_pipeline(saved: ModelFile) -> list[dict[str, Any]]:
@@ -54,8 +51,8 @@ def against_mmpretrain(model: Path, chips: Path) -> list[Any]:
     with DefaultScope.overwrite_default_scope(SCOPE):
         stock._config = Config(dict(saved.config, default_scope=SCOPE))
         inferencer = Inferencer(stock, pretrained=False, classes=saved.protocol.classes)
-        theirs = best_seconds(lambda: inferencer(list(map(str, paths))), 1)
-    ours = best_seconds(lambda: sar_mm.predict(predictor, chips))
+        theirs = seconds(lambda: inferencer(list(map(str, paths))))
+    ours = seconds(lambda: sar_mm.predict(predictor, chips))
     return [f'{len(paths)} chips, ImageClassificationInferencer', theirs, ours, theirs / ours]
 
 
@@ -72,14 +69,14 @@ def against_mmdet(model: Path, path: Path) -> list[Any]:
             for window in tile_windows(scene.width, scene.height, *predictor.tiling.values()):
                 inference_detector(stock, np.ascontiguousarray(scene.read(window)), pipeline)
 
-    theirs = best_seconds(tile_by_tile)
-    ours = best_seconds(lambda: sar_mm.predict(predictor, path))
+    theirs = seconds(tile_by_tile)
+    ours = seconds(lambda: sar_mm.predict(predictor, path))
     return [f'{path.stem} scene, inference_detector', theirs, ours, theirs / ours]
 
 
 def main() -> None:
     parser = benchmark_parser(__doc__)
-    parser.add_argument('classifier', type=Path, help='from `fit` on MSTAR, without ZIL131')
+    parser.add_argument('classifier', type=Path, help='from `fit` on some of MSTAR, without ZIL131')
     parser.add_argument('detector', type=Path, help='from `fit` on SSDD')
     parser.add_argument('--parts', nargs='+', default=['extend', 'chips', 'tiles', 'large'])
     arguments = parser.parse_args()
@@ -101,7 +98,7 @@ def main() -> None:
     if 'chips' in parts:
         ratios.append(against_mmpretrain(arguments.classifier, arguments.data / 'mstar/test'))
     if 'tiles' in parts:
-        ratios.append(against_mmdet(arguments.detector, mosaic(4000)))
+        ratios += [against_mmdet(arguments.detector, mosaic(side)) for side in (4000, 6325)]
     for side in (6325, 20000) if 'large' in parts else ():
         cost = command_cost(
             'predict', arguments.detector, mosaic(side), '--out', out / 'found.json'

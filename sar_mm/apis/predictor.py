@@ -22,7 +22,9 @@ from sar_mm.errors import DataError
 from sar_mm.imagery import Scaling, Scene, Window, load_image, tile_windows
 from sar_mm.models import restore_model
 from sar_mm.models.folding import fold_batch_norms
+from sar_mm.models.stem import use_banded_stems
 from sar_mm.models.vetting import require_registered
+from sar_mm.models.winograd import use_winograd, winograd_pays
 from sar_mm.progress import progress
 from sar_mm.registry import SCOPE
 
@@ -63,6 +65,10 @@ class Predictor:
         self.tiling = self.saved.config.get('tiling', DEFAULT_TILING)
         self.model: Any = restore_model(self.saved)
         fold_batch_norms(self.model)
+        if self.task == 'detection' and get_device() == 'cpu':
+            use_banded_stems(self.model)
+            if winograd_pays():
+                use_winograd(self.model)
         self.model.to(get_device())
         pipeline = self.saved.config['test_dataloader']['dataset']['pipeline']
         #: The steps of the test pipeline that crop or resize.
