@@ -1,6 +1,10 @@
+import re
+import shlex
+
 import pytest
 import torch
 
+from sar_mm.apis.scripts import config_parser
 from sar_mm.datasets.layouts import build_layout
 from sar_mm.engine import load_phases, shipped_config
 from sar_mm.models import build_model
@@ -28,6 +32,33 @@ def test_every_shipped_config_builds(name):
     for source in filter(None, phases[-1].config['sources'].values()):
         layout = build_layout({k: v for k, v in source.items() if k not in ('folder', 'classes')})
         assert layout.task == model.task
+
+
+@pytest.mark.parametrize(
+    'name',
+    [
+        'incsar/incsar-fast_mstar_b4inc1.py',
+        'bic/resnet18-fast_mstar_b2inc2.py',
+        'sddc/resnet18-fast_mstar_b4inc1-5shot.py',
+    ],
+)
+def test_each_documented_ablation_changes_the_config_and_builds(name):
+    def settings(overrides):
+        return [phase.config for phase in load_phases(ROOT / name, overrides)[:2]]
+
+    readme = (ROOT / name).with_name('README.md').read_text('utf-8')
+    ablations = re.findall(r'`([a-z_.]+=[^`]+)`', readme)
+    assert len(ablations) >= 3
+    for text in ablations:
+        overrides = (
+            config_parser('').parse_args(['', '--cfg-options', *shlex.split(text)]).cfg_options
+        )
+        # The fast recipe already freezes the ViT, and gives it a size that a ResNet does not take.
+        if 'vit.backbone.name' in text:
+            overrides['model.backbone.vit.backbone.options'] = None
+        assert settings(overrides) != settings({}) or "frozen=\"['']" in text
+        for phase in load_phases(ROOT / name, overrides)[:2]:
+            build_model(without_downloads(phase.config['model']), phase.protocol)
 
 
 def test_the_contract_tests_cover_every_method():

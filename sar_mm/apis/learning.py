@@ -21,6 +21,7 @@ from sar_mm.datasets.samples import Sample
 from sar_mm.datasets.view import abridge
 from sar_mm.engine import shipped_config, train
 from sar_mm.engine.phases import read_settings, resolve_phase
+from sar_mm.engine.runner import RESUME_FILE
 from sar_mm.engine.stored import settings_to_continue
 from sar_mm.errors import ConfigError, DataError, ForgettingError
 from sar_mm.evaluation.results import format_table
@@ -183,7 +184,12 @@ def _trained(
     folder = Path(work_dir or target.with_name(f'.{target.name}.work')).expanduser()
     if work_dir and (folder / 'model.pth').exists():
         raise ConfigError(f'{folder} already holds a model; name a new work dir.')
-    train(phases, folder, previous, resume='if-unchanged', quiet=True)
+    try:
+        train(phases, folder, previous, resume='if-unchanged', quiet=True)
+    except ConfigError:
+        if work_dir is None and not list(folder.glob(f'*/{RESUME_FILE}')):
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
     try:
         with atomic_write(target.with_name(f'{target.name}.log')) as log:
             for part in sorted(folder.glob(f'phase-{len(protocol)}/*/*.log')):

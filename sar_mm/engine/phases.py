@@ -78,10 +78,23 @@ def resolve_phase(protocol: Protocol, settings: Settings, overrides: Mapping[str
     if len(protocol) == 1:
         settings['model'].pop('distillers', None)
     else:
-        settings = overridden(overridden(settings, settings.get('increment', {})), overrides)
+        settings = overridden(settings, settings.get('increment', {}))
+        # Overrides win, but do not reach into a part that the increment has switched off.
+        live = {
+            key: value for key, value in overrides.items() if not _is_within_none(settings, key)
+        }
+        settings = overridden(settings, live)
         # Stock weights start the first phase; later ones start from their predecessor.
         settings.pop('load_from', None)
     return Phase(protocol, dict(settings, phases=protocol.phases))
+
+
+def _is_within_none(settings: Any, key: str) -> bool:
+    for name in key.split('.')[:-1]:
+        settings = settings.get(name, {}) if isinstance(settings, dict) else {}
+        if settings is None:
+            return True
+    return False
 
 
 def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:

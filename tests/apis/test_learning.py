@@ -92,6 +92,12 @@ def test_no_model_is_replaced_unless_asked(base, chips, tmp_path):
     assert sar_mm.fit(chips, out, overwrite=True, options=SMALL)['task'] == 'classification'
 
 
+def test_a_wrong_option_is_named_and_leaves_nothing_behind(chips, tmp_path):
+    with pytest.raises(ConfigError, match='colour'):
+        sar_mm.fit(chips, tmp_path / 'model.pth', options={'model.colour': 1})
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_work_dir_keeps_scores_for_the_report(base, chips, tmp_path):
     sar_mm.extend(base, chips, tmp_path / 'new.pth', ['oilcan'], work_dir=tmp_path / 'run')
     phases = json.loads((tmp_path / 'run/results.json').read_text())['phases']

@@ -59,6 +59,12 @@ def test_increment_applies_after_the_first_phase_and_yields_to_overrides(write):
         load_phases(write('more.py', "phases = _base_.phases + [['c']]\nrate = 5", 'own.py'))
 
 
+def test_an_override_does_not_switch_on_what_the_increment_switched_off(write):
+    text = "phases = [['a'], ['b']]\nmodel = dict(mix=dict(n=1))\nincrement = dict(model=dict(mix=None))"
+    phases = load_phases(write('off.py', text), {'model.mix.n': 2})
+    assert column(phases, 'model') == [dict(mix=dict(n=2)), dict(mix=None)]
+
+
 def test_only_the_order_seed_moves_classes(write, tmp_path):
     def order(**seeds):
         return load_phases(tmp_path / 'two.py', seeds)[-1].protocol.classes
