@@ -60,7 +60,8 @@ def test_increment_applies_after_the_first_phase_and_yields_to_overrides(write):
 
 
 def test_an_override_does_not_switch_on_what_the_increment_switched_off(write):
-    text = "phases = [['a'], ['b']]\nmodel = dict(mix=dict(n=1))\nincrement = dict(model=dict(mix=None))"
+    text = "phases = [['a'], ['b']]\nmodel = dict(mix=dict(n=1))\n"
+    text += 'increment = dict(model=dict(mix=None))'
     phases = load_phases(write('off.py', text), {'model.mix.n': 2})
     assert column(phases, 'model') == [dict(mix=dict(n=2)), dict(mix=None)]
 
