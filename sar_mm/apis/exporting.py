@@ -19,7 +19,7 @@ from torchvision.ops import nms
 
 from sar_mm import compat
 from sar_mm.apis.outputs import output_path
-from sar_mm.apis.predicting import CONFIDENT
+from sar_mm.apis.predicting import CONFIDENT, require_score
 from sar_mm.apis.predictor import Predictor
 from sar_mm.apis.tiling import SAME_IOU
 from sar_mm.datasets.transforms import CentreCrop
@@ -44,8 +44,7 @@ def export(
     target = output_path(out, ['.onnx'], overwrite)
     if not (find_spec('onnx') and find_spec('onnxruntime')):
         raise ConfigError('Export needs two more packages: pip install onnx onnxruntime')
-    if not 0 <= min_score < 1:
-        raise ConfigError(f'A score is from 0 to 1, so the least to keep cannot be {min_score}.')
+    require_score(min_score)
     source = Path(model).expanduser()
     if target.exists() and source.exists() and target.samefile(source):
         raise ConfigError(f'{target} is the model to export; name a new file.')

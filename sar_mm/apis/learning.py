@@ -14,7 +14,13 @@ from sar_mm.apis.describing import info
 from sar_mm.apis.outputs import output_path
 from sar_mm.apis.planning import plan_chips, plan_expert, plan_scenes
 from sar_mm.apis.predictor import Predictor
-from sar_mm.apis.scoring import held_out_samples, layout_for, require_task, score_samples
+from sar_mm.apis.scoring import (
+    held_out_samples,
+    layout_for,
+    require_task,
+    samples_known_to,
+    score_samples,
+)
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.inspection import DataReport, inspect_data
 from sar_mm.datasets.samples import Sample
@@ -23,6 +29,7 @@ from sar_mm.engine import shipped_config, train
 from sar_mm.engine.phases import read_settings, resolve_phase
 from sar_mm.engine.runner import RESUME_FILE
 from sar_mm.engine.stored import settings_to_continue
+from sar_mm.engine.work_dir import MODEL_FILE
 from sar_mm.errors import ConfigError, DataError, ForgettingError
 from sar_mm.evaluation.results import format_table
 from sar_mm.files import atomic_write, copy_file
@@ -100,7 +107,7 @@ def extend(
     change = {}
     with _trained(protocol, settings, overrides, report, target, work_dir, source) as extended:
         if held_out and before:
-            old = [s for s in held_out if not s.names or any(name in known for name in s.names)]
+            old = samples_known_to(known, held_out)
             after = score_samples(Predictor(extended), old)['per_class']
             change = dict(
                 before=before['per_class'], after={n: after[n] for n in before['per_class']}
@@ -144,8 +151,8 @@ def _checked(
         print(f'Note: {note}', file=sys.stderr)
     found = list(report.counts['train'])
     names = chosen or found
-    keys = set(map(class_key, names))
-    if absent := [name for name in names if class_key(name) not in set(map(class_key, found))]:
+    keys, present = set(map(class_key, names)), set(map(class_key, found))
+    if absent := [name for name in names if class_key(name) not in present]:
         raise DataError(
             f'{report.root} has no training sample of {", ".join(absent)}; '
             f'its classes are: {", ".join(found)}.'
@@ -182,7 +189,7 @@ def _trained(
         resolve_phase(protocol.first(n + 1), settings, overrides) for n in range(len(protocol))
     ]
     folder = Path(work_dir or target.with_name(f'.{target.name}.work')).expanduser()
-    if work_dir and (folder / 'model.pth').exists():
+    if work_dir and (folder / MODEL_FILE).exists():
         raise ConfigError(f'{folder} already holds a model; name a new work dir.')
     try:
         train(phases, folder, previous, resume='if-unchanged', quiet=True)
@@ -194,7 +201,7 @@ def _trained(
         with atomic_write(target.with_name(f'{target.name}.log')) as log:
             for part in sorted(folder.glob(f'phase-{len(protocol)}/*/*.log')):
                 log.write(part.read_bytes())
-        yield folder / 'model.pth'
+        yield folder / MODEL_FILE
     finally:
         if work_dir is None:
             shutil.rmtree(folder)

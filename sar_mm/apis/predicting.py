@@ -16,7 +16,7 @@ from sar_mm.evaluation.drawing import draw_scene
 from sar_mm.files import atomic_write
 from sar_mm.imagery import find_images
 
-#: A detection below this score is more often wrong than right.
+#: The least score of a detection that is written by default.
 CONFIDENT = 0.35
 DRAWING_SUFFIX = '.boxes.png'
 
@@ -39,8 +39,8 @@ def predict(
         UnreadableInputs: After the other files' predictions have been written.
     """
     target = output_path(out, SUFFIXES) if out else None
-    if min_score is not None and not 0 <= min_score < 1:
-        raise ConfigError(f'A score is from 0 to 1, so the least to keep cannot be {min_score}.')
+    if min_score is not None:
+        require_score(min_score)
     paths, errors = _images([inputs] if isinstance(inputs, (str, Path)) else inputs)
     predictor = model if isinstance(model, Predictor) else Predictor(model)
     if draw and predictor.task != 'detection':
@@ -73,6 +73,11 @@ def predict(
         written = [f'The other files are in {target}.'] if target and succeeded else []
         raise UnreadableInputs('\n'.join([*errors, *written]), predictions)
     return predictions
+
+
+def require_score(min_score: float) -> None:
+    if not 0 <= min_score < 1:
+        raise ConfigError(f'A score is from 0 to 1, so the least to keep cannot be {min_score}.')
 
 
 def _images(inputs: Iterable[str | Path]) -> tuple[list[Path], list[str]]:

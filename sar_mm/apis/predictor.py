@@ -120,7 +120,7 @@ class Predictor:
             if not isinstance(job, tuple):
                 return job
             pixels, window, extent = job
-            found = self._detect_tile(pixels, min_score)
+            found = self.detect_prepared(*self.prepare([pixels]), min_score)
             return place(found, window, extent, self.tiling['overlap'])
 
         tiles = []
@@ -148,7 +148,9 @@ class Predictor:
                 yield error
 
     @torch.inference_mode()
-    def _detect_tile(self, pixels: np.ndarray, min_score: float) -> Found:
-        inputs, magnified = self.prepare([pixels])
+    def detect_prepared(
+        self, inputs: torch.Tensor, magnified: np.ndarray, min_score: float
+    ) -> Found:
+        """The targets in what ``prepare`` made of one tile, in that tile's own pixels."""
         found = Found(*(x.cpu().numpy() for x in self.model.detect(inputs, min_score)))
         return found._replace(boxes=found.boxes / np.tile(magnified, 2))

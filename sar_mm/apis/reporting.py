@@ -19,7 +19,7 @@ from sar_mm.apis.describing import format_info, info
 from sar_mm.apis.outputs import output_path
 from sar_mm.apis.predicting import CONFIDENT
 from sar_mm.apis.predictor import BATCH, Predictor
-from sar_mm.apis.tiling import Found, merge, place
+from sar_mm.apis.tiling import merge, place
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.samples import share_of
 from sar_mm.datasets.view import build_dataset
@@ -195,8 +195,7 @@ def _add_scenes(run: Run, predictor: Predictor, samples: Sequence[Info]) -> None
         pixels = _pixels(sample)
         (height, width), (inputs, magnified) = pixels.shape, predictor.prepare([pixels])
         scale = np.tile(magnified, 2)
-        found = Found(*(x.cpu().numpy() for x in predictor.model.detect(inputs, CONFIDENT)))
-        found = found._replace(boxes=found.boxes / scale)
+        found = predictor.detect_prepared(inputs, magnified, CONFIDENT)
         found = merge([place(found, (0, 0, width, height), (width, height), 0)], by_class=False)
         result = SceneResult(*found[:3], *_boxes(sample, False), *_boxes(sample, True))
         results.append(result)

@@ -87,10 +87,15 @@ def require_task(data: Path, found: str, wanted: str) -> None:
         raise DataError(f'{data} is labelled for {found}, but the model is for {wanted}.')
 
 
+def samples_known_to(protocol: Protocol, samples: Sequence[Sample]) -> list[Sample]:
+    """Those with one of its classes, and scenes with no target."""
+    return [s for s in samples if not s.names or any(name in protocol for name in s.names)]
+
+
 def score_samples(predictor: Predictor, samples: Sequence[Sample]) -> dict[str, Any]:
     protocol = predictor.saved.protocol
     left_out = Counter(n for sample in samples for n in sample.names if n not in protocol)
-    known = [s for s in samples if not s.names or any(name in protocol for name in s.names)]
+    known = samples_known_to(protocol, samples)
     scores = (_scenes if predictor.task == 'detection' else _chips)(predictor, known)
     per_class, weights = scores.pop('per_class'), scores.pop('weights')
     if not per_class:
