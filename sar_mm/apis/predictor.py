@@ -77,12 +77,12 @@ class Predictor:
         with DefaultScope.overwrite_default_scope(SCOPE):
             self._transform = Compose(self.geometry)
 
-    def prepare(self, images: Sequence[np.ndarray]) -> tuple[torch.Tensor, np.ndarray]:
-        """Scaled pixels as the model's batch, and how much the first was magnified in x and y."""
-        results = [self._transform(dict(img=image, img_shape=image.shape)) for image in images]
-        inputs = [torch.from_numpy(np.ascontiguousarray(r['img']))[None] for r in results]
+    def prepare(self, pixels: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
+        """Scaled pixels as a batch of one, and how much they were magnified in x and y."""
+        result = self._transform(dict(img=pixels, img_shape=pixels.shape))
+        inputs = [torch.from_numpy(np.ascontiguousarray(result['img']))[None]]
         batch = self.model.data_preprocessor(dict(inputs=inputs, data_samples=None), False)
-        return batch['inputs'], np.array(results[0].get('scale_factor', (1, 1)))
+        return batch['inputs'], np.array(result.get('scale_factor', (1, 1)))
 
     def classify(
         self, chips: Sequence[tuple[Path, Window | None]]
@@ -100,7 +100,7 @@ class Predictor:
         inputs = {}
         for index, (path, window) in enumerate(chips):
             try:
-                inputs[index] = self.prepare([load_image(path, self.scaling, window)])[0]
+                inputs[index] = self.prepare(load_image(path, self.scaling, window))[0]
                 results.append(None)
             except DataError as error:
                 results.append(error)
@@ -120,7 +120,7 @@ class Predictor:
             if not isinstance(job, tuple):
                 return job
             pixels, window, extent = job
-            found = self.detect_prepared(*self.prepare([pixels]), min_score)
+            found = self.detect_prepared(*self.prepare(pixels), min_score)
             return place(found, window, extent, self.tiling['overlap'])
 
         tiles = []

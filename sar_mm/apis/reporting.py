@@ -28,6 +28,7 @@ from sar_mm.errors import ConfigError, DataError, SarMMError
 from sar_mm.evaluation.average_precision import SceneResult, confusions
 from sar_mm.evaluation.figures import embed
 from sar_mm.evaluation.page import ChipExample, Run, SceneExample, render
+from sar_mm.evaluation.results import FIGURES
 from sar_mm.evaluation.saliency import saliency
 from sar_mm.files import atomic_write
 from sar_mm.imagery import load_image, preview
@@ -85,7 +86,7 @@ def _results(folder: Path) -> dict[str, Any]:
             for phase in stored['phases']
         ]
         return dict(
-            scores(stored, ('average', 'last', 'drop', 'forgetting')),
+            scores(stored, FIGURES),
             metric=stored['metric'] and str(stored['metric']),
             phases=phases,
             confusion=np.array(stored['phases'][-1].get('confusion', ()), dtype=int),
@@ -162,7 +163,7 @@ def _add_embedding(run: Run, batches: Sequence[tuple[str, Tensor]], labels: np.n
 
 def _add_chips(run: Run, predictor: Predictor, samples: Sequence[Info]) -> None:
     samples, model = _spread(samples)[:TARGETS_READ], predictor.model
-    inputs = torch.cat([predictor.prepare([_pixels(sample)])[0] for sample in samples])
+    inputs = torch.cat([predictor.prepare(_pixels(sample))[0] for sample in samples])
     batches = progress(inputs.split(BATCH), 'batch')
     features = [model.extract_feat(batch) for batch in batches]
     scores, predicted = torch.cat([model.classify(branches)[0] for branches in features]).max(1)
@@ -193,7 +194,7 @@ def _add_scenes(run: Run, predictor: Predictor, samples: Sequence[Info]) -> None
     features: list[tuple[str, Tensor]] = []
     for sample in progress(chosen, 'scene'):
         pixels = _pixels(sample)
-        (height, width), (inputs, magnified) = pixels.shape, predictor.prepare([pixels])
+        (height, width), (inputs, magnified) = pixels.shape, predictor.prepare(pixels)
         scale = np.tile(magnified, 2)
         found = predictor.detect_prepared(inputs, magnified, CONFIDENT)
         found = merge([place(found, (0, 0, width, height), (width, height), 0)], by_class=False)

@@ -13,11 +13,10 @@ from sar_mm.engine.hooks import Resume
 from sar_mm.engine.phases import load_phases
 from sar_mm.engine.run import train
 from sar_mm.errors import ConfigError
-from sar_mm.evaluation.results import format_table
+from sar_mm.evaluation.results import FIGURES, format_table
 from sar_mm.files import write_json
 
 SEEDS = dict(shots='seeds.shots', order='seeds.order', training='randomness.seed')
-FIGURES = ('average', 'last', 'drop', 'forgetting')
 
 
 def train_draws(

@@ -21,6 +21,7 @@ from sar_mm.engine.phases import Phase
 from sar_mm.engine.runner import PhaseRunner
 from sar_mm.engine.work_dir import WorkDir
 from sar_mm.errors import ConfigError, DataError, ModelFileError
+from sar_mm.evaluation.metrics import no_scores
 from sar_mm.evaluation.results import summarise_phase, summarise_run
 from sar_mm.files import data_digest, file_digest
 from sar_mm.imagery import Scaling
@@ -153,7 +154,7 @@ class _Run:
         self, phase: Phase, saved: ModelFile, test: PhaseDataset, folder: Path
     ) -> dict[str, Any]:
         if not len(test):
-            return dict(metric=None, per_class={}, weights={})
+            return no_scores()
         with PhaseRunner(phase, folder, restore_model(saved), self.quiet) as runner:
             return runner.score(test, self.scoring_cache)
 

@@ -22,6 +22,7 @@ from sar_mm.datasets.view import PhaseDataset
 from sar_mm.engine.hooks import DivergenceHook, Resume, ResumeHook, StepsHook, TeacherHook
 from sar_mm.engine.phases import Phase
 from sar_mm.engine.progress_hook import ProgressHook
+from sar_mm.evaluation.metrics import no_scores
 from sar_mm.models import Incremental, build_model
 from sar_mm.models.building import without_downloads
 from sar_mm.registry import SCOPE
@@ -121,7 +122,7 @@ class PhaseRunner(Runner):
     def score(self, dataset: PhaseDataset, cache: dict[Any, Any]) -> dict[str, Any]:
         """What the phase's metric gives on a test set."""
         if not len(dataset):
-            return dict(metric=None, per_class={}, weights={})
+            return no_scores()
         self._has_loaded, self.student.scoring_cache = True, cache
         self._test_dataloader = self._loader(self.cfg.test_dataloader, dataset)
         self._test_loop, self._test_evaluator = (

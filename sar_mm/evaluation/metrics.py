@@ -16,6 +16,11 @@ from sar_mm.evaluation.average_precision import SceneResult, average_precision
 from sar_mm.registry import METRICS
 
 
+def no_scores() -> dict[str, Any]:
+    """What stands for a metric's result when there is no test sample."""
+    return dict(metric=None, per_class={}, weights={})
+
+
 def score_scenes(scenes: Sequence[SceneResult], classes: Sequence[str]) -> dict[str, Any]:
     per_class = {
         name: 100 * precision

@@ -17,6 +17,7 @@ from PIL import Image
 from sar_mm.evaluation import figures
 from sar_mm.evaluation.average_precision import SceneResult
 from sar_mm.evaluation.drawing import COLOURS
+from sar_mm.evaluation.results import FIGURES
 
 #: With more classes, a list of the main confusions stands in for the matrix.
 LARGEST_MATRIX = 40
@@ -180,7 +181,7 @@ def _line(run: Run, key: str) -> dict[int, float | None]:
 
 
 def _overview(runs: Sequence[Run]) -> Iterator[Element]:
-    totals = ('metric', 'average', 'last', 'drop', 'forgetting')
+    totals = ('metric', *FIGURES)
     rows = [
         [
             tag('a', run.name, href=f'#run-{number}'),

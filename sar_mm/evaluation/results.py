@@ -8,6 +8,9 @@ from typing import Any
 
 from sar_mm.protocol import Protocol
 
+#: What ``summarise_run`` gives for the run as a whole.
+FIGURES = ('average', 'last', 'drop', 'forgetting')
+
 
 def summarise_phase(protocol: Protocol, scores: Mapping[str, Any]) -> dict[str, Any]:
     """Means over all, old and new classes, of what a metric gave for a protocol's last phase."""
@@ -65,5 +68,5 @@ def format_results(results: Mapping[str, Any]) -> str:
     rows: list[list[Any]] = [[results['metric'], *(f'phase {phase["phase"]}' for phase in phases)]]
     rows += [[name, *(phase['per_class'].get(name) for phase in phases)] for name in names]
     rows += [[key, *(phase[key] for phase in phases)] for key in ('old', 'new', 'all', 'seconds')]
-    totals = [key for key in ('average', 'last', 'drop', 'forgetting') if results[key] is not None]
+    totals = [key for key in FIGURES if results[key] is not None]
     return f'{format_table(rows)}\n' + ', '.join(f'{key} {results[key]:.2f}' for key in totals)

@@ -31,7 +31,7 @@ def compare(
         raise ConfigError(f'--count is at least 1, not {count}.')
     paths = find_images(scenes)
     paths = paths[:: -(-len(paths) // count)]
-    predictors = [Predictor(Path(model).expanduser()) for model in models]
+    predictors = [Predictor(model) for model in models]
     for model, predictor in zip(models, predictors, strict=True):
         if predictor.task != 'detection':
             raise ConfigError(f'{model} classifies chips, so it has no pyramid to compare.')
@@ -39,7 +39,7 @@ def compare(
     window = 0, 0, tile, tile
 
     def pyramid(predictor: Predictor, path: Path) -> list[Any]:
-        inputs, _ = predictor.prepare([load_image(path, predictor.scaling, window)])
+        inputs, _ = predictor.prepare(load_image(path, predictor.scaling, window))
         return [maps[0].detach().cpu().numpy() for maps in predictor.model.outputs(inputs).features]
 
     def pair(path: Path) -> list[list[Any]]:
