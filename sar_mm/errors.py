@@ -1,5 +1,8 @@
 """The errors that a user can cause and put right."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SarMMError(Exception):
     """A user's mistake. Commands print its message and no traceback."""
@@ -31,3 +34,12 @@ class ModelFileError(SarMMError):
 
 class TrainingError(SarMMError):
     """A run cannot go on."""
+
+
+@contextmanager
+def building(part: str) -> Iterator[None]:
+    """Blame the config when a constructor refuses what the config gives it."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        raise ConfigError(f'The {part} cannot be built from its config: {error}') from error

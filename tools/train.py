@@ -5,6 +5,7 @@ from pathlib import Path
 from sar_mm.apis.scripts import config_overrides, config_parser, plain_errors, print_once
 
 
+@plain_errors()
 def main() -> None:
     parser = config_parser(__doc__)
     parser.add_argument('--work-dir', help="default: work_dirs/ and the config's name")
@@ -27,21 +28,20 @@ def main() -> None:
     if arguments.stop_after is not None and arguments.stop_after < 1:
         parser.error('--stop-after counts phases from 1')
 
-    with plain_errors():
-        from sar_mm.engine import load_phases, train
-        from sar_mm.engine.draws import format_draws, train_draws
-        from sar_mm.evaluation.results import format_results
+    from sar_mm.engine import load_phases, train
+    from sar_mm.engine.draws import format_draws, train_draws
+    from sar_mm.evaluation.results import format_results
 
-        overrides = config_overrides(arguments)
-        phases = load_phases(arguments.config, overrides)[: arguments.stop_after]
-        config = phases[-1].config
-        default = config.get('work_dir', Path('work_dirs', Path(arguments.config).stem))
-        work_dir, resume = arguments.work_dir or default, arguments.resume or config.get('resume')
-        if arguments.draws is None:
-            print_once(format_results(train(phases, work_dir, arguments.previous, bool(resume))))
-        else:
-            draws = arguments.draws, arguments.vary, bool(resume)
-            print_once(format_draws(train_draws(arguments.config, overrides, work_dir, *draws)))
+    overrides = config_overrides(arguments)
+    phases = load_phases(arguments.config, overrides)[: arguments.stop_after]
+    config = phases[-1].config
+    default = config.get('work_dir', Path('work_dirs', Path(arguments.config).stem))
+    work_dir, resume = arguments.work_dir or default, arguments.resume or config.get('resume')
+    if arguments.draws is None:
+        print_once(format_results(train(phases, work_dir, arguments.previous, bool(resume))))
+    else:
+        draws = arguments.draws, arguments.vary, bool(resume)
+        print_once(format_draws(train_draws(arguments.config, overrides, work_dir, *draws)))
 
 
 if __name__ == '__main__':

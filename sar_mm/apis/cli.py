@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import sar_mm
-from sar_mm.apis.scripts import plain_errors
+from sar_mm.apis.scripts import add_overrides, plain_errors
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -41,11 +41,11 @@ def build_parser() -> argparse.ArgumentParser:
     extend = verb('extend', 'teach a model new classes, without its old data', 'model', 'data')
     for command in (fit, extend):
         command.add_argument('--out', required=True, help='the model file to write')
-        command.add_argument('--classes', nargs='+', metavar='NAME', help='learn only these')
-        command.add_argument('--work-dir', metavar='DIR', help='keep the run there, for `report`')
         command.add_argument(
-            '--cfg-options', nargs='+', dest='options', metavar='KEY=VALUE', help='config overrides'
+            '--classes', nargs='+', action='extend', metavar='NAME', help='learn only these'
         )
+        command.add_argument('--work-dir', metavar='DIR', help='keep the run there, for `report`')
+        add_overrides(command, 'options', 'config overrides')
         overwrite(command)
     extend.add_argument('--val', metavar='DATA', help='score the old classes before and after')
     extend.add_argument(
@@ -77,18 +77,6 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _parsed_options(pairs: Sequence[str]) -> dict[str, Any]:
-    from mmengine import DictAction
-
-    from sar_mm.errors import ConfigError
-
-    if stray := [pair for pair in pairs if '=' not in pair]:
-        raise ConfigError(f'An override is KEY=VALUE, not {stray[0]!r}.')
-    parser = argparse.ArgumentParser()
-    parser.add_argument('options', nargs='+', action=DictAction)
-    return parser.parse_args(pairs).options
-
-
 def _summary(verb: str, result: Any, out: str | None) -> str:
     from sar_mm.apis.describing import format_info
 
@@ -108,15 +96,13 @@ def _summary(verb: str, result: Any, out: str | None) -> str:
     return f'Wrote {out}.' if verb in ('export', 'report') else str(result)
 
 
+@plain_errors()
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = vars(build_parser().parse_args(argv))
     verb = arguments.pop('verb')
-    with plain_errors():
-        if arguments.get('options'):
-            arguments['options'] = _parsed_options(arguments['options'])
-        result = getattr(sar_mm, verb)(**arguments)
-        # A class name in a console that cannot show it is no reason to fail.
-        text = _summary(verb, result, arguments.get('out'))
-        print(text.encode(sys.stdout.encoding, 'backslashreplace').decode(sys.stdout.encoding))
+    result = getattr(sar_mm, verb)(**arguments)
+    # A class name in a console that cannot show it is no reason to fail.
+    text = _summary(verb, result, arguments.get('out'))
+    print(text.encode(sys.stdout.encoding, 'backslashreplace').decode(sys.stdout.encoding))
     if verb == 'check' and any(problem.fatal for problem in result.problems):
         sys.exit(1)

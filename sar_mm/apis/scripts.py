@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sar_mm.errors import SarMMError
+from sar_mm.errors import ConfigError, SarMMError
 
 
 @contextmanager
@@ -28,20 +28,34 @@ def plain_errors() -> Iterator[None]:
         gc.freeze()
 
 
-def config_parser(description: str | None) -> argparse.ArgumentParser:
-    from mmengine import DictAction
+class _Overrides(argparse.Action):
+    """mmengine's ``DictAction``, imported only when it is needed, since that loads torch."""
 
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument('config')
-    parser.add_argument('--data-root', help="the data set's own folder")
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        if stray := [pair for pair in values if '=' not in pair]:
+            raise ConfigError(f'An override is KEY=VALUE, not {stray[0]!r}.')
+        from mmengine import DictAction
+
+        DictAction(self.option_strings, self.dest)(parser, namespace, values)
+
+
+def add_overrides(parser: argparse.ArgumentParser, dest: str, summary: str) -> None:
     parser.add_argument(
         '--cfg-options',
         nargs='+',
-        action=DictAction,
+        action=_Overrides,
+        dest=dest,
         default={},
         metavar='KEY=VALUE',
-        help='overrides, which reach every phase',
+        help=summary,
     )
+
+
+def config_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument('config')
+    parser.add_argument('--data-root', help="the data set's own folder")
+    add_overrides(parser, 'cfg_options', 'overrides, which reach every phase')
     return parser
 
 

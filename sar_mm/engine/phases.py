@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import inspect
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mmengine import Config
+from mmengine.runner import Runner
 
 import sar_mm
 from sar_mm.checkpoint import plain
@@ -18,6 +20,15 @@ from sar_mm.errors import ConfigError
 from sar_mm.protocol import Protocol
 
 Settings = dict[str, Any]
+
+# Top-level keys that mean something even if a config leaves them out: ours, and then mmengine's.
+_KNOWN_KEYS = {
+    *('amp', 'data_root', 'increment', 'revisit', 'scaling', 'seeds', 'skip_missing', 'sources'),
+    *('steps', 'tiling', 'validation'),
+    *('activation_checkpointing', 'compile', 'custom_imports', 'efficient_conv_bn_eval'),
+    *('find_unused_parameters', 'model_wrapper_cfg', 'sync_bn'),
+    *inspect.signature(Runner).parameters,
+}
 
 
 @dataclass
@@ -61,19 +72,35 @@ def load_phases(path: str | Path, overrides: Mapping[str, Any] | None = None) ->
     if not lineage:
         raise ConfigError(f'{path} sets no `phases` or no `model`.')
     overrides = overrides or {}
+    _require_known_keys(overrides, lineage[-1])
     last = overridden(lineage[-1], overrides)
     protocol = Protocol(last['phases'])
     order = last.get('seeds', {}).get('order')
     if order is not None:
         protocol = protocol.shuffled(order)
     return [
-        resolve_phase(protocol.first(number), settings, overrides)
+        _resolved(protocol.first(number), settings, overrides)
         for number, settings in enumerate(_stretched(lineage, len(protocol)), start=1)
     ]
 
 
 def resolve_phase(protocol: Protocol, settings: Settings, overrides: Mapping[str, Any]) -> Phase:
     """The last phase of a protocol. After the first, ``increment`` is merged into the settings."""
+    _require_known_keys(overrides, settings)
+    return _resolved(protocol, settings, overrides)
+
+
+def _require_known_keys(overrides: Mapping[str, Any], settings: Settings) -> None:
+    known = _KNOWN_KEYS | settings.keys()
+    for key in overrides:
+        if key.partition('.')[0] not in known:
+            raise ConfigError(
+                f'The override {key} would change nothing. Give its whole path, as in '
+                f'train_cfg.max_epochs, from one of: {", ".join(sorted(settings))}.'
+            )
+
+
+def _resolved(protocol: Protocol, settings: Settings, overrides: Mapping[str, Any]) -> Phase:
     settings = overridden(settings, overrides)
     if len(protocol) == 1:
         settings['model'].pop('distillers', None)

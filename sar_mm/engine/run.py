@@ -20,7 +20,7 @@ from sar_mm.engine.hooks import Resume
 from sar_mm.engine.phases import Phase
 from sar_mm.engine.runner import PhaseRunner
 from sar_mm.engine.work_dir import WorkDir
-from sar_mm.errors import ConfigError, DataError, ModelFileError
+from sar_mm.errors import ConfigError, DataError, ModelFileError, building
 from sar_mm.evaluation.metrics import no_scores
 from sar_mm.evaluation.results import summarise_phase, summarise_run
 from sar_mm.files import data_digest, file_digest
@@ -117,10 +117,13 @@ class _Run:
         self.summaries: list[dict[str, Any]] = []
 
     def datasets(self, phase: Phase) -> tuple[PhaseDataset, PhaseDataset]:
-        training = build_dataset(phase.config, phase.protocol, False, self.catalog)
-        test = build_dataset(phase.config, phase.protocol, True, self.catalog)
+        training, test = self._dataset(phase, test_mode=False), self._dataset(phase, test_mode=True)
         training.notes += abridge(find_duplicates(training.samples, test.samples))
         return training, test
+
+    @building('data set')
+    def _dataset(self, phase: Phase, test_mode: bool, **settings: Any) -> PhaseDataset:
+        return build_dataset({**phase.config, **settings}, phase.protocol, test_mode, self.catalog)
 
     def advance(self, phase: Phase, training: PhaseDataset, test: PhaseDataset) -> None:
         settings = {k: v for k, v in phase.config.items() if k not in _NOT_TRAINING}
@@ -145,8 +148,7 @@ class _Run:
         self._add(phase, record['scores'], self.saved)
 
     def score_previous(self, phase: Phase, saved: ModelFile) -> None:
-        config = dict(phase.config, scaling=saved.scaling)
-        test = build_dataset(config, phase.protocol, True, self.catalog)
+        test = self._dataset(phase, test_mode=True, scaling=saved.scaling)
         scores = self._score(phase, saved, test, self.work.folder(phase.number))
         self._add(phase, scores, saved)
 
@@ -181,7 +183,8 @@ def _phases_after(saved: ModelFile, path: Path, phases: Sequence[Phase]) -> list
 
 
 def _require_one_scaling(phases: Sequence[Phase], previous: ModelFile | None) -> None:
-    scalings = [asdict(Scaling(**phase.config['scaling'])) for phase in phases]
+    with building('scaling'):
+        scalings = [asdict(Scaling(**phase.config['scaling'])) for phase in phases]
     first = previous.scaling if previous else scalings[0]
     for phase, scaling in zip(phases, scalings, strict=True):
         if scaling != first:

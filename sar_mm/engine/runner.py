@@ -22,6 +22,7 @@ from sar_mm.datasets.view import PhaseDataset
 from sar_mm.engine.hooks import DivergenceHook, Resume, ResumeHook, StepsHook, TeacherHook
 from sar_mm.engine.phases import Phase
 from sar_mm.engine.progress_hook import ProgressHook
+from sar_mm.errors import building
 from sar_mm.evaluation.metrics import no_scores
 from sar_mm.models import Incremental, build_model
 from sar_mm.models.building import without_downloads
@@ -98,7 +99,8 @@ class PhaseRunner(Runner):
         interval = (config.get('default_hooks', {}).get('checkpoint') or {}).get('interval', 1)
         resume_file = Path(self.work_dir, RESUME_FILE)
         self.register_hook(ResumeHook(resume_file, fingerprint, resume, interval))
-        self.register_hook(StepsHook(config.get('steps', {})))
+        with building('steps'):
+            self.register_hook(StepsHook(config.get('steps', {})))
         self.register_hook(DivergenceHook())
         if self.quiet:
             self.register_hook(ProgressHook())
@@ -151,6 +153,18 @@ class PhaseRunner(Runner):
             return model
         first = self.phase.number == 1
         return build_model(model if first else without_downloads(model), self.phase.protocol)
+
+    @building('training loop or its data loader')
+    def build_train_loop(self, loop: Any) -> Any:
+        return super().build_train_loop(loop)
+
+    @building('test loop or its data loader')
+    def build_test_loop(self, loop: Any) -> Any:
+        return super().build_test_loop(loop)
+
+    @building('optimiser')
+    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        return super().build_optim_wrapper(optim_wrapper)
 
     def wrap_model(self, model_wrapper_cfg: Any, model: torch.nn.Module) -> torch.nn.Module:
         if not self._needs_gradients:

@@ -39,6 +39,13 @@ def test_overrides_reach_every_phase_and_the_first_ignores_distillers(write, tmp
     ]
 
 
+def test_an_override_may_name_only_a_key_that_something_reads(write):
+    path = write('three.py', "phases = _base_.phases + [['e']]\nlate = 1", 'two.py')
+    assert load_phases(path, dict(late=2, validation=0.2, load_from='a'))[-1].config['late'] == 2
+    with pytest.raises(ConfigError, match='rat would change nothing'):
+        load_phases(path, dict(rat=2))
+
+
 def test_a_child_that_appends_nothing_is_an_override(write):
     assert column(load_phases(write('mine.py', 'model = dict(size=7)', 'two.py')), 'rate') == [
         1,
