@@ -22,6 +22,7 @@ from sar_mm.evaluation.average_precision import SceneResult, coco_summary, confu
 from sar_mm.evaluation.metrics import score_chips, score_scenes
 from sar_mm.evaluation.results import format_table
 from sar_mm.files import write_json
+from sar_mm.imagery import Scene
 from sar_mm.protocol import Protocol, class_key
 
 #: Average precision needs the unsure detections too.
@@ -37,9 +38,8 @@ def evaluate(
     """Score the classes that the model knows, on the test split if the data has splits."""
     target = output_path(out, ['.json']) if out else None
     predictor = model if isinstance(model, Predictor) else Predictor(model)
-    scores = score_samples(
-        predictor, held_out_samples(data, predictor.task, predictor.saved.protocol)
-    )
+    split, samples = _held_out(data, predictor.task, predictor.saved.protocol)
+    scores = dict(score_samples(predictor, samples), split=split)
     if target:
         write_json(target, scores)
     return scores
@@ -47,11 +47,15 @@ def evaluate(
 
 def held_out_samples(data: str | Path, task: str, protocol: Protocol) -> list[Sample]:
     """The samples to score on. At least one is of a class in the protocol."""
+    return _held_out(data, task, protocol)[1]
+
+
+def _held_out(data: str | Path, task: str, protocol: Protocol) -> tuple[str, list[Sample]]:
     root = Path(data).expanduser()
     layout = build_layout(layout_for(root, protocol.classes))
     require_task(root, layout.task, task)
-    has_splits = layout.has_splits(root)
-    listing = layout.read(root, 'test' if has_splits else 'all')
+    split = 'test' if layout.has_splits(root) else 'all'
+    listing = layout.read(root, split)
     fatal = [
         problem
         for problem in listing.problems
@@ -60,14 +64,26 @@ def held_out_samples(data: str | Path, task: str, protocol: Protocol) -> list[Sa
     if fatal:
         raise DataError('\n'.join(abridge(fatal)))
     names = sorted({name for sample in listing.samples for name in sample.names})
-    if has_splits and not names:
+    if split == 'test' and not names:
         raise DataError(f'{root} has a training split but no test split to score.')
     if not any(name in protocol for name in names):
         raise DataError(
             f'{root} has none of the classes {", ".join(protocol.classes)}; '
             f'it has {", ".join(names) or "no label"}.'
         )
-    return listing.samples
+    for sample in samples_known_to(protocol, listing.samples):
+        _require_stated_size(sample)
+    return split, listing.samples
+
+
+def _require_stated_size(sample: Sample) -> None:
+    if sample.size and sample.names:
+        with Scene(sample.path) as scene:
+            if sample.size != (scene.width, scene.height):
+                raise DataError(
+                    f'{sample.path} is not of the size that its annotation states, so its scores '
+                    'would be wrong. `sar-mm check` lists every such image.'
+                )
 
 
 def layout_for(root: Path, known: Sequence[str]) -> dict[str, Any]:
@@ -105,6 +121,7 @@ def score_samples(predictor: Predictor, samples: Sequence[Sample]) -> dict[str, 
         metric=scores.pop('metric'),
         all=fmean(per_class.values(), list(weights.values())),
         per_class=per_class,
+        images=len(known),
         **scores,
         confusions=[dict(true=true, predicted=said, count=n) for (true, said), n in mistakes],
         left_out=dict(sorted(left_out.items())),
@@ -167,6 +184,13 @@ def format_scores(scores: dict[str, Any]) -> str:
     for mistake in scores['confusions'][:CONFUSIONS_SHOWN]:
         true, said = (mistake[key] or 'background' for key in ('true', 'predicted'))
         lines.append(f'{mistake["count"]:>6}  {true} taken for {said}')
+    if scores['split'] == 'test':
+        lines.append(f'Scored {scores["images"]} images of the test split.')
+    else:
+        lines.append(
+            f'Scored {scores["images"]} images of a folder with no test split. '
+            'If the model was trained on them, the scores are too high.'
+        )
     if scores['left_out']:
         left_out = ', '.join(f'{name} ({count})' for name, count in scores['left_out'].items())
         lines.append(f'Left out, since the model does not know them: {left_out}')
