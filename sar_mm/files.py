@@ -8,7 +8,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,10 +21,18 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     partial = path.with_name(PARTIAL_FILES.replace('*', uuid.uuid4().hex))
     try:
         with partial.open('wb') as stream:
+            # A private file stays private.
+            with suppress(FileNotFoundError, PermissionError):
+                shutil.copymode(path, partial)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
         partial.replace(path)
+    except OSError as error:
+        # A full disk is reported without a file's name.
+        if error.errno and error.filename is None:
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
