@@ -12,9 +12,10 @@ from mmengine.dist import is_main_process
 from sar_mm.engine.hooks import Resume
 from sar_mm.engine.phases import load_phases
 from sar_mm.engine.run import train
+from sar_mm.engine.work_dir import WorkDir
 from sar_mm.errors import ConfigError
 from sar_mm.evaluation.results import FIGURES, format_table
-from sar_mm.files import write_json
+from sar_mm.files import file_digest, write_json
 
 SEEDS = dict(shots='seeds.shots', order='seeds.order', training='randomness.seed')
 
@@ -34,11 +35,19 @@ def train_draws(
     """
     if draws < 2 or not vary or not set(vary) <= SEEDS.keys():
         raise ConfigError(f'Take 2 or more draws, and vary some of: {", ".join(SEEDS)}.')
-    folder, runs = Path(work_dir), []
+    folder, runs = Path(work_dir).expanduser(), []
+    models = set()
     for draw in range(draws):
         phases = load_phases(config, {**overrides, **{SEEDS[name]: draw for name in vary}})
         here = folder / f'draw-{draw}'
         runs.append(train(phases, here, resume=resume, quiet=quiet, borrow_from=folder / 'draw-0'))
+        models.add(file_digest(WorkDir(here).model(len(phases))))
+    if len(models) == 1:
+        others = ' or '.join(name for name in SEEDS if name not in vary)
+        raise ConfigError(
+            f'Varying {" and ".join(vary)} changes nothing in {config}, so there is no spread to '
+            f'measure. Pass --vary with {others}.'
+        )
     summary: dict[str, Any] = dict(metric=runs[0]['metric'], draws=draws, varied=list(vary))
     for name in FIGURES:
         values = [run[name] for run in runs]

@@ -75,12 +75,14 @@ class ResumeHook(Hook):
         if not (self.resume and self.path.is_file()):
             return
         state = load_plain(self.path)
-        if state['fingerprint'] != self.fingerprint:
+        # The number of ranks sets the steps in an epoch, which the saved schedule counts on.
+        same_ranks = state.get('ranks', runner.world_size) == runner.world_size
+        if state['fingerprint'] != self.fingerprint or not same_ranks:
             if self.resume == 'if-unchanged':
                 return
             raise TrainingError(
-                f'{self.path} was saved under other settings or data, so it cannot be resumed. '
-                'Restore them, or run without --resume to start the phase again.'
+                f'{self.path} was saved under other settings, data or ranks, so it cannot be '
+                'resumed. Restore them, or run without --resume to start the phase again.'
             )
         runner.student.load_state_dict(state['weights'])
         runner.student.memory = state['memory']
@@ -104,6 +106,7 @@ class ResumeHook(Hook):
     def _state(self, runner: PhaseRunner) -> dict[str, Any]:
         return dict(
             fingerprint=self.fingerprint,
+            ranks=runner.world_size,
             weights=runner.student.state_dict(),
             memory=runner.student.memory,
             optimizer=runner.optim_wrapper.state_dict(),

@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,16 +30,8 @@ from sar_mm.registry import SCOPE
 
 # Settings that cannot change the weights, or that do so only through the data, which is hashed.
 _NOT_TRAINING = {
-    *(
-        'data_root',
-        'increment',
-        'sources',
-        'seeds',
-        'skip_missing',
-        'tiling',
-        'validation',
-        'work_dir',
-    ),
+    *('data_root', 'seeds', 'skip_missing', 'sources', 'validation'),
+    *('increment', 'resume', 'tiling', 'work_dir'),
     *('default_hooks', 'log_level', 'log_processor', 'visualizer', 'test_evaluator'),
 }
 
@@ -71,24 +63,24 @@ def train(
         quiet: Show a progress bar, and send the log only to its file.
         borrow_from: Another work dir, whose finished phases are copied if they are the same.
     """
-    run = _Run(WorkDir(Path(work_dir), borrow_from), resume, quiet)
+    run = _Run(WorkDir(Path(work_dir).expanduser(), borrow_from), resume, quiet)
+    source = None if previous is None else Path(previous).expanduser()
     with _session():
         pending = list(phases)
-        if previous is not None:
-            run.saved = ModelFile.load(previous)
-            run.model_digest = file_digest(Path(previous))
-            pending = _phases_after(run.saved, Path(previous), phases)
+        if source is not None:
+            run.saved, run.model_digest = ModelFile.load(source), file_digest(source)
+            pending = _phases_after(run.saved, source, phases)
         _require_one_scaling(pending, run.saved)
         # Every phase's data is checked before the first of them starts.
         datasets = [run.datasets(phase) for phase in pending]
         with run.work.locked():
-            if run.saved is not None and previous is not None:
-                run.work.protect(Path(previous))
+            run.work.protect(source)
+            if run.saved is not None:
                 run.score_previous(phases[len(run.saved.phases) - 1], run.saved)
             for phase in pending:
                 run.advance(phase, *datasets.pop(0))
             results = summarise_run(run.metric, run.summaries)
-            run.work.publish(pending[-1].number, results)
+            run.work.publish(pending[-1].number, results, run.restated(pending[-1]))
     return results
 
 
@@ -146,6 +138,13 @@ class _Run:
         self.work.save_record(phase.number, record)
         self.model_digest = record['model']
         self._add(phase, record['scores'], self.saved)
+
+    def restated(self, phase: Phase) -> ModelFile | None:
+        """The last model under today's tiling, data paths and so on, if they have changed."""
+        assert self.saved is not None
+        config = {k: v for k, v in self.saved.config.items() if k not in _NOT_TRAINING}
+        config.update({k: v for k, v in phase.config.items() if k in _NOT_TRAINING})
+        return None if config == self.saved.config else replace(self.saved, config=config)
 
     def score_previous(self, phase: Phase, saved: ModelFile) -> None:
         test = self._dataset(phase, test_mode=True, scaling=saved.scaling)

@@ -85,14 +85,20 @@ class WorkDir:
         if is_main_process():
             write_json(self.folder(phase) / 'record.json', record)
 
-    def protect(self, previous: Path) -> None:
-        """Keep a copy of an input model that this run's own would replace."""
+    def protect(self, previous: Path | None) -> None:
+        """Keep a copy of the model that this run will replace, if it is the input or no run's."""
         own = self.path / MODEL_FILE
-        if is_main_process() and own.exists() and own.samefile(previous):
-            copy_file(own, self.path / f'previous-{file_digest(own)[:8]}.pth')
+        if is_main_process() and own.exists():
+            is_input = previous is not None and own.samefile(previous)
+            if is_input or not any(self.path.glob('phase-*')):
+                copy_file(own, self.path / f'previous-{file_digest(own)[:8]}.pth')
 
-    def publish(self, phase: int, results: Mapping[str, Any]) -> None:
+    def publish(self, phase: int, results: Mapping[str, Any], restated: ModelFile | None) -> None:
+        """The phase's own file is never restated, since later phases know it by its digest."""
         if is_main_process():
-            copy_file(self.model(phase), self.path / MODEL_FILE)
+            if restated is None:
+                copy_file(self.model(phase), self.path / MODEL_FILE)
+            else:
+                restated.save(self.path / MODEL_FILE)
             write_json(self.path / RESULTS_FILE, results)
         barrier()

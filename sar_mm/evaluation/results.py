@@ -34,6 +34,8 @@ def summarise_run(metric: str | None, phases: Sequence[Mapping[str, Any]]) -> di
     """``drop`` is the first phase's score less the last's. ``forgetting`` is the mean, over old
     classes, of a class's best earlier score less its last."""
     overall = [phase['all'] for phase in phases if phase['all'] is not None]
+    # One score says nothing of what later phases lost, unless there were none.
+    has_drop = len(overall) >= min(phases[-1]['phase'], 2)
     losses = []
     for name, last in phases[-1]['per_class'].items():
         if earlier := [p['per_class'][name] for p in phases[:-1] if name in p['per_class']]:
@@ -43,7 +45,7 @@ def summarise_run(metric: str | None, phases: Sequence[Mapping[str, Any]]) -> di
         phases=list(phases),
         average=fmean(overall) if overall else None,
         last=phases[-1]['all'],
-        drop=overall[0] - overall[-1] if overall else None,
+        drop=overall[0] - overall[-1] if has_drop else None,
         forgetting=fmean(losses) if losses else None,
     )
 

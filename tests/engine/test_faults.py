@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from sar_mm.checkpoint import ModelFile
+from sar_mm.engine.runner import PhaseRunner
 from sar_mm.engine.work_dir import WorkDir
 from sar_mm.errors import TrainingError
 from tests import tiny
@@ -49,11 +50,14 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(config, chips, s
         assert not list(folder.rglob('*.partial'))
 
 
-def test_resume_skips_finished_epochs_and_refuses_other_settings(scenes, tmp_path):
+def test_resume_skips_finished_epochs_and_refuses_other_settings(scenes, tmp_path, monkeypatch):
     arguments = tiny.HFKR, scenes, tmp_path, LONGER
     assert in_new_process(die_at, 13, tmp_path / 'count', tiny.train_detector, *arguments) < 0
     with pytest.raises(TrainingError, match='other settings'):
         tiny.train_detector(*arguments[:3], {**LONGER, 'randomness.seed': 1}, resume=True)
+    with monkeypatch.context() as patch, pytest.raises(TrainingError, match='ranks'):
+        patch.setattr(PhaseRunner, 'world_size', 2)
+        tiny.train_detector(*arguments, resume=True)
     tiny.train_detector(*arguments, resume=True, stop_after=1)
     assert any(
         'Resumed after epoch 1' in log.read_text() for log in tmp_path.glob('phase-1/*/*.log')

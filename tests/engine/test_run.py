@@ -21,6 +21,7 @@ REPOSITORY = Path(__file__).parents[2]
 PLUG_IN = REPOSITORY / 'projects/attention_transfer/gfl-fast_msar_2+2.py'
 BIC, SDDC = 'bic/resnet18_mstar_b2inc2.py', 'sddc/resnet18_mstar_b4inc1-5shot.py'
 SARCNN = 'incsar/sarcnn_mstar_b4inc1.py'
+CLOSED_FORM = 'recommended/classifier_mstar_b4inc1.py'
 SEEN = {}
 
 
@@ -80,6 +81,27 @@ def test_a_finished_phase_is_reused_only_with_the_same_settings_and_data(chips, 
     assert retrained(**{'randomness.seed': 1}) == [True, True, True]
     swapped = [['bridge', 'ship'], ['oilcan'], ['airplane']]
     assert retrained(**{'randomness.seed': 1}, phases=swapped) == [True, True, True]
+
+
+def test_a_reused_model_carries_the_settings_of_the_run_that_gave_it(chips, tmp_path, monkeypatch):
+    monkeypatch.setenv('HOME', str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    moved, folder = shutil.copytree(chips, tmp_path / 'moved'), tmp_path / 'run'
+    tiny.train_classifier(CLOSED_FORM, chips, '~/run')
+    before = written_at(folder)
+    tiling = dict(tile=512, overlap=32)
+    tiny.train_classifier(CLOSED_FORM, moved, folder, dict(tiling=tiling, resume=True))
+    assert written_at(folder) == before
+    config = ModelFile.load(folder / 'model.pth').config
+    assert (config['data_root'], config['tiling']) == (str(moved), tiling)
+    tiny.assert_same_weights(folder / 'model.pth', folder / 'phase-3/model.pth')
+
+
+def test_a_model_that_no_run_there_wrote_is_kept(chips, tmp_path):
+    (tmp_path / 'model.pth').write_text('precious')
+    for count in (1, 2):
+        tiny.train_classifier(CLOSED_FORM, chips, tmp_path, stop_after=count)
+    assert [path.read_bytes() for path in tmp_path.glob('previous-*.pth')] == [b'precious']
 
 
 def test_a_predecessor_that_does_not_fit_is_refused(gfl_run, scenes, tmp_path):
@@ -194,6 +216,13 @@ def test_draws_share_their_first_phase_and_write_out_their_shots(chips, tmp_path
     one, other = summary['average']['values']
     assert summary['average']['mean'] == pytest.approx((one + other) / 2)
     assert summary['average']['std'] == pytest.approx(abs(one - other) / 2**0.5)
+
+
+def test_draws_that_are_all_one_run_give_no_spread(chips, tmp_path):
+    overrides = tiny.classifier_overrides(CLOSED_FORM, chips)
+    with pytest.raises(ConfigError, match='Varying shots changes nothing'):
+        train_draws(shipped_config(CLOSED_FORM), overrides, tmp_path, 2, quiet=True)
+    assert not (tmp_path / 'draws.json').exists()
 
 
 def test_a_fault_in_a_later_phases_data_is_found_before_any_training(scenes, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from sar_mm.evaluation.metrics import score_chips
+from sar_mm.evaluation.metrics import no_scores, score_chips
 from sar_mm.evaluation.results import summarise_phase, summarise_run
 from sar_mm.protocol import Protocol
 
@@ -37,3 +37,11 @@ def test_run_figures_by_hand(sizes, overall, last_old, forgetting):
 def test_accuracy_is_pooled_over_chips():
     scores = score_chips([(0, 0)] * 3 + [(1, 0)], ['a', 'b'])
     assert summarise_phase(Protocol([['a', 'b']]), scores)['all'] == 75
+
+
+def test_a_later_phase_that_alone_was_scored_has_no_drop():
+    protocol, scores = Protocol([['a'], ['b']]), score_chips([(0, 0)], ['a', 'b'])
+    first, last = (summarise_phase(protocol.first(count), scores) for count in (1, 2))
+    unscored = summarise_phase(protocol.first(1), no_scores())
+    runs = [first], [first, last], [last], [unscored, last]
+    assert [summarise_run('top-1', run)['drop'] for run in runs] == [0, 0, None, None]
