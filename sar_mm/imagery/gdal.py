@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,13 @@ def open_dataset(path: Path, driver: str) -> Any:
         return rasterio.open(path.absolute(), driver=driver)
 
 
+def _alpha_band(colours: tuple[ColorInterp, ...], dtype: np.dtype) -> int | None:
+    # Picture libraries label any four bands RGBA, polarisations and complex parts included.
+    if colours[0] == ColorInterp.red and dtype.kind != 'u':
+        return None
+    return len(colours) if len(colours) > 1 and colours[-1] == ColorInterp.alpha else None
+
+
 class GdalRaster(Raster):
     def __init__(self, path: Path, driver: str) -> None:
         self.path = path
@@ -78,13 +86,10 @@ class GdalRaster(Raster):
                 f'{self.path}: one of its strips or tiles is past the limit of '
                 f'{MAX_BLOCK_BYTES:,} bytes. Store the scene as a tiled TIFF.'
             )
-        self._masked = MaskFlags.per_dataset in dataset.mask_flag_enums[0]
-        # A polarisation can be labelled alpha too, but GDAL then makes no mask of its floats.
-        self._indexes = [
-            index
-            for index, colour in zip(dataset.indexes, dataset.colorinterp, strict=True)
-            if not (colour == ColorInterp.alpha and self._masked and index > 1)
-        ]
+        # GDAL makes no mask of an alpha band that is signed, or that comes with a nodata value.
+        self._alpha = _alpha_band(dataset.colorinterp, dtype)
+        self._masked = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        self._indexes = [index for index in dataset.indexes if index != self._alpha]
         self._palette = None
         if dataset.colorinterp[0] == ColorInterp.palette:
             self._palette = np.array(list(dataset.colormap(1).values()), np.uint8)[:, :3].T
@@ -99,22 +104,24 @@ class GdalRaster(Raster):
     def bands(self, window: Window, step: int = 1) -> tuple[np.ndarray, np.ndarray | None]:
         x1, y1, x2, y2 = window
         part, grid = ((y1, y2), (x1, x2)), np.s_[..., ::step, ::step]
-        nodata = None
+        gaps = []
         with self._reading():
             pixels = self._dataset.read(self._indexes, window=part)[grid]
             if self._masked:
-                nodata = self._dataset.read_masks(1, window=part)[grid] == 0
+                gaps.append(self._dataset.read_masks(1, window=part)[grid] == 0)
+            if self._alpha:
+                gaps.append(self._dataset.read(self._alpha, window=part)[grid] == 0)
         fill = self._dataset.nodata
-        if fill is not None and nodata is None:
+        if fill is not None and not self._masked:
             with np.errstate(over='ignore'):
                 filled = pixels == fill
             # Zero in one band alone is a dark pixel.
-            nodata = filled.any(axis=0) if fill else filled.all(axis=0)
+            gaps.append(filled.any(axis=0) if fill else filled.all(axis=0))
         if self._palette is not None:
             pixels = self._palette.take(pixels[0], axis=1, mode='clip')
         elif self._units is not None:
             pixels = pixels * self._units[0] + self._units[1]
-        return pixels, nodata
+        return pixels, reduce(np.logical_or, gaps) if gaps else None
 
     def close(self) -> None:
         self._dataset.close()

@@ -10,7 +10,7 @@ from rasterio import warp
 from scipy.interpolate import RBFInterpolator
 
 from sar_mm.errors import DataError
-from sar_mm.imagery.formats import format_of
+from sar_mm.imagery.formats import format_of, is_turned
 from sar_mm.imagery.gdal import gdal_errors, open_dataset
 
 WGS84 = 'EPSG:4326'
@@ -26,6 +26,11 @@ class Georeference:
         self.path = path
         driver = format_of(path)
         self._spline = None
+        if is_turned(path):
+            raise DataError(
+                f'{path}: its EXIF orientation turns it, and georeferencing describes only '
+                'unturned pixels. Remove that tag.'
+            )
         if driver in ('GTiff', 'PNG', 'JPEG'):
             with gdal_errors(path), rasterio.Env(), open_dataset(path, driver) as dataset:
                 self._affine, self._crs = dataset.transform, dataset.crs

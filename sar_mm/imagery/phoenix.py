@@ -1,4 +1,4 @@
-"""MSTAR's Phoenix files: a text header, big-endian float32 magnitudes, then phases."""
+"""MSTAR's Phoenix files: a text header, big-endian magnitudes, then phases."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ class Header(NamedTuple):
     width: int
     height: int
     offset: int
+    dtype: np.dtype
 
 
 def read_header(path: Path) -> Header:
@@ -33,13 +34,15 @@ def read_header(path: Path) -> Header:
     if width is None or height is None or length is None or not end or length < len(text):
         raise DataError(f'{path}: the Phoenix header is damaged.')
     check_size(path, width, height)
-    return Header(width, height, length + (number('native_header_length') or 0))
+    # Chips are calibrated floats. Full scenes, which alone have a native header, are integers.
+    native = number('native_header_length') or 0
+    return Header(width, height, length + native, np.dtype('>u2' if native else '>f4'))
 
 
 def read_magnitude(path: Path) -> np.ndarray:
-    width, height, offset = read_header(path)
+    width, height, offset, dtype = read_header(path)
     check_fits_in_memory(path, width, height)
-    if path.stat().st_size < offset + 4 * width * height:
-        raise DataError(f'{path}: the file ends before its {width} x {height} float pixels do.')
-    magnitude = np.fromfile(path, '>f4', width * height, offset=offset)
-    return magnitude.astype(np.float32).reshape(height, width)
+    if path.stat().st_size < offset + dtype.itemsize * width * height:
+        raise DataError(f'{path}: the file ends before its {width} x {height} pixels do.')
+    magnitude = np.fromfile(path, dtype, width * height, offset=offset)
+    return magnitude.astype(dtype.newbyteorder('=')).reshape(height, width)

@@ -7,7 +7,7 @@ import rasterio
 
 @pytest.fixture
 def write_tiff(tmp_path):
-    def write(pixels, name='scene.tif', edit=None, **options):
+    def write(pixels, name='scene.tif', edit=None, colours=None, **options):
         bands = pixels if pixels.ndim == 3 else pixels[None]
         count, height, width = bands.shape
         profile = dict(driver='GTiff', count=count, height=height, width=width, dtype=bands.dtype)
@@ -15,6 +15,8 @@ def write_tiff(tmp_path):
             warnings.catch_warnings(action='ignore'),
             rasterio.open(tmp_path / name, 'w', **{**profile, **options}) as dataset,
         ):
+            if colours:
+                dataset.colorinterp = colours
             dataset.write(bands)
             if edit:
                 edit(dataset)
@@ -25,15 +27,16 @@ def write_tiff(tmp_path):
 
 @pytest.fixture
 def write_phoenix(tmp_path):
-    def write(magnitude, name='HB03333.015'):
+    def write(magnitude, name='HB03333.015', native=0, dtype='>f4'):
         rows, columns = magnitude.shape
         header = (
-            '\n[PhoenixHeaderVer01.04]\nPhoenixHeaderLength= 00000\nnative_header_length= 0\n'
+            '\n[PhoenixHeaderVer01.04]\nPhoenixHeaderLength= 00000\n'
+            f'native_header_length= {native}\n'
             f'NumberOfColumns= {columns}\nNumberOfRows= {rows}\n[EndofPhoenixHeader]\n'
         )
         header = header.replace('00000', f'{len(header):05}')
-        data = np.stack([magnitude, np.ones_like(magnitude)]).astype('>f4')
-        (tmp_path / name).write_bytes(header.encode() + data.tobytes())
+        data = np.stack([magnitude, np.ones_like(magnitude)]).astype(dtype)
+        (tmp_path / name).write_bytes(header.encode() + bytes(native) + data.tobytes())
         return tmp_path / name
 
     return write

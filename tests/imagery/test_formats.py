@@ -4,8 +4,10 @@ import re
 import struct
 import subprocess
 import sys
+import tracemalloc
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 import rasterio
@@ -29,13 +31,35 @@ def test_every_colour_mode_gives_the_grey_values(tmp_path, speckle, suffix, mode
 
 
 @pytest.mark.parametrize('kind', ['JPEG', 'BMP', 'PNG'])
-def test_content_decides_the_format_and_exif_does_not_turn_it(tmp_path, speckle, kind):
-    exif = Image.Exif()
-    exif[0x0112] = 6
+def test_content_decides_the_format(tmp_path, speckle, kind):
     path = tmp_path / 'chip.tif'
-    Image.fromarray(speckle).save(path, kind, exif=exif)
+    Image.fromarray(speckle).save(path, kind)
     assert image_size(path) == (60, 40)
     np.testing.assert_allclose(read_amplitude(path), np.asarray(Image.open(path)), atol=1)
+
+
+@pytest.mark.parametrize('mode', ['L', 'RGB'])
+@pytest.mark.parametrize('orientation', range(10))
+def test_a_jpeg_is_turned_as_opencv_shows_it(tmp_path, speckle, monkeypatch, orientation, mode):
+    exif, path = Image.Exif(), tmp_path / 'turned.jpg'
+    exif[0x0112] = orientation
+    Image.fromarray(speckle).convert(mode).save(path, exif=exif)
+    shown = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+    assert image_size(path) == shown.shape[::-1]
+    np.testing.assert_array_equal(read_amplitude(path), shown)
+    monkeypatch.setattr(formats, 'DECODE_WHOLE_PIXELS', 100)
+    np.testing.assert_allclose(read_amplitude(path), shown, atol=1)
+
+
+@pytest.mark.filterwarnings('ignore::UserWarning')
+def test_damaged_exif_loses_no_picture(tmp_path, speckle):
+    exif, path, draw = Image.Exif(), tmp_path / 'turned.jpg', random.Random(0)
+    exif[0x0112] = 6
+    for _ in range(100):
+        damaged = bytearray(exif.tobytes())
+        damaged[draw.randrange(6, len(damaged))] = draw.choice([0, 1, 2, 5, 7, 11, 255])
+        Image.fromarray(speckle).save(path, exif=bytes(damaged), dpi=(72, 72))
+        assert read_amplitude(path).shape == image_size(path)[::-1]
 
 
 def test_a_16_bit_png_keeps_its_depth(tmp_path):
@@ -100,15 +124,37 @@ def test_nodata_is_nan_and_moves_no_other_pixel(write_tiff, speckle, dtype, fill
 def test_alpha_and_internal_masks_mark_nodata(tmp_path, write_tiff):
     grey, alpha = np.uint8([[9, 9]]), np.uint8([[255, 0]])
     Image.fromarray(np.dstack([grey, alpha])).save(tmp_path / 'alpha.png')
-
-    def mark_alpha(dataset):
-        dataset.colorinterp = [ColorInterp.gray, ColorInterp.alpha]
-
     with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
         masked = write_tiff(grey, 'mask.tif', edit=lambda dataset: dataset.write_mask(alpha))
-    with_alpha = write_tiff(np.stack([grey, alpha]), alpha='yes', edit=mark_alpha)
+    with_alpha = write_tiff(np.stack([grey, alpha]), alpha='yes')
     for path in (tmp_path / 'alpha.png', masked, with_alpha):
         np.testing.assert_array_equal(read_amplitude(path), [[9, np.nan]])
+
+
+@pytest.mark.parametrize('polarisations', [1, 2])
+@pytest.mark.parametrize('nodata', [None, 0])
+@pytest.mark.parametrize(
+    ('dtype', 'opaque'), [('uint8', 255), ('uint16', 65535), ('int16', 32767), ('float32', 255)]
+)
+def test_the_alpha_band_of_gdalwarp_is_no_polarisation(
+    write_tiff, dtype, opaque, nodata, polarisations
+):
+    bands = np.array([[[9, 9, 0]]] * polarisations + [[[opaque, 0, opaque]]], dtype)
+    colours = [ColorInterp.gray, ColorInterp.undefined][:polarisations] + [ColorInterp.alpha]
+    path = write_tiff(bands, nodata=nodata, photometric='minisblack', colours=colours)
+    expected = [[9, np.nan, 0 if nodata is None else np.nan]]
+    np.testing.assert_array_equal(read_amplitude(path), expected)
+
+
+def test_four_polarisations_labelled_rgba_all_count(write_tiff):
+    path = write_tiff(np.float32([1, 1, 7, 7])[:, None, None], photometric='rgb', alpha='yes')
+    assert read_amplitude(path).tolist() == [[5]]
+
+
+@pytest.mark.parametrize('dtype', ['uint8', 'uint16'])
+def test_a_png_keeps_the_nodata_that_gdal_gave_it(write_tiff, dtype):
+    path = write_tiff(np.array([[9, 255]], dtype), 'scene.png', driver='PNG', nodata=255)
+    np.testing.assert_array_equal(read_amplitude(path), [[9, np.nan]])
 
 
 def test_decibels_become_amplitude_in_every_window(write_tiff, speckle):
@@ -147,6 +193,12 @@ def test_phoenix_need_not_be_square(write_phoenix):
     magnitude = np.arange(6, dtype=np.float32).reshape(2, 3)
     path = write_phoenix(magnitude)
     assert image_size(path) == (3, 2)
+    np.testing.assert_array_equal(read_amplitude(path), magnitude)
+
+
+def test_a_full_phoenix_scene_holds_integers_after_its_native_header(write_phoenix):
+    magnitude = np.array([[0, 1, 300], [4000, 40_000, 65535]])
+    path = write_phoenix(magnitude, 'HB06158', native=512, dtype='>u2')
     np.testing.assert_array_equal(read_amplitude(path), magnitude)
 
 
@@ -200,6 +252,39 @@ def test_a_header_past_the_limits_is_refused_before_decoding(tmp_path, speckle, 
     path.write_bytes(content)
     with pytest.raises(DataError, match='past the limit'):
         read_amplitude(path)
+
+
+@pytest.mark.parametrize(
+    'header',
+    [
+        dict(count=17, width=1, height=1),
+        dict(count=1, width=2**18 + 1, height=1),
+        dict(count=1, width=2**17, height=2**17, tiled=True, blockxsize=4096, blockysize=4096),
+        dict(count=1, width=2**15, height=2**15, blockysize=2**14, compress='deflate'),
+    ],
+    ids=['bands', 'side', 'pixels', 'strip'],
+)
+@pytest.mark.filterwarnings('ignore::rasterio.errors.NotGeoreferencedWarning')
+def test_a_tiff_past_the_limits_is_refused_by_its_header(tmp_path, header):
+    rasterio.open(tmp_path / 'huge.tif', 'w', dtype='float32', sparse_ok=True, **header).close()
+    with pytest.raises(DataError, match='past the limit'):
+        image_size(tmp_path / 'huge.tif')
+
+
+@pytest.mark.filterwarnings('ignore::rasterio.errors.NotGeoreferencedWarning')
+def test_a_wide_scene_is_never_held_whole(tmp_path, speckle):
+    path, side = tmp_path / 'wide.tif', 20_000
+    header = dict(count=1, width=side, height=side, dtype='uint8', tiled=True, sparse_ok=True)
+    with rasterio.open(path, 'w', **header) as dataset:
+        dataset.write(speckle, 1, window=((side - 40, side), (side - 60, side)))
+    tracemalloc.start()
+    try:
+        pixels = load_image(path, Scaling(), (side - 60, side - 40, side, side))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    np.testing.assert_allclose(pixels / pixels.mean(), speckle / speckle.mean(), rtol=1e-5)
+    assert peak < side * side / 4
 
 
 def test_gdal_is_never_sent_to_another_file(tmp_path, write_tiff):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, TiffImagePlugin, TiffTags
 from rasterio.control import GroundControlPoint
 from rasterio.transform import Affine
 
@@ -49,6 +49,32 @@ def test_control_points_across_the_antimeridian(write_tiff, speckle):
     path = write_tiff(speckle, crs='EPSG:4326', gcps=gcps)
     expected = [[179.95, -0.1], [-179.95, -0.1]]
     np.testing.assert_allclose(locate(path, [[25, 10], [35, 10]]), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize('scaled', [True, False], ids=['affine', 'control points'])
+@pytest.mark.parametrize(('raster_type', 'pixel'), [(1, 0), (2, 0.5)], ids=['area', 'point'])
+def test_a_tie_point_is_a_pixels_corner_or_its_centre(tmp_path, raster_type, pixel, scaled):
+    # The tags are written without GDAL, which would shift them both ways.
+    ties = [(0, 0, 0, 120, 30, 0), (4, 0, 0, 124, 30, 0), (0, 4, 0, 120, 26, 0)]
+    tags = TiffImagePlugin.ImageFileDirectory_v2()
+    tags.tagtype.update({34735: TiffTags.SHORT, 33922: TiffTags.DOUBLE, 33550: TiffTags.DOUBLE})
+    tags[34735] = (1, 1, 0, 3, 1024, 0, 1, 2, 1025, 0, 1, raster_type, 2048, 0, 1, 4326)
+    tags[33922] = ties[0] if scaled else sum(ties, ())
+    if scaled:
+        tags[33550] = (1, 1, 0)
+    Image.new('L', (5, 5)).save(tmp_path / 'scene.tif', tiffinfo=tags)
+    np.testing.assert_allclose(locate(tmp_path / 'scene.tif', [[pixel, pixel]]), [[120, 30]])
+
+
+def test_a_turned_jpeg_is_not_placed_by_its_stored_pixels(tmp_path, write_tiff, speckle):
+    grid = dict(crs='EPSG:4326', transform=Affine(0.01, 0, 120, 0, -0.01, 30))
+    path = write_tiff(speckle, 'scene.jpg', driver='JPEG', **grid)
+    np.testing.assert_allclose(locate(path, [[0, 0]]), [[120, 30]])
+    exif = Image.Exif()
+    exif[0x0112] = 3
+    Image.fromarray(speckle).save(path, exif=exif)
+    with pytest.raises(DataError, match='EXIF orientation'):
+        locate(path, [[0, 0]])
 
 
 def test_files_that_cannot_be_placed_are_refused(tmp_path, write_tiff, speckle):
