@@ -37,6 +37,17 @@ def stated_size(width: object, height: object) -> tuple[int, int] | None:
     return (round(width), round(height)) if 1 <= width < 2**31 and 1 <= height < 2**31 else None
 
 
+def enclose_rotated(box: Box, rotation: object) -> Box:
+    """CVAT writes a rotated box unrotated, with its degrees about the centre as an attribute."""
+    angle = math.radians(number(rotation))
+    width, height = box.x2 - box.x1, box.y2 - box.y1
+    if not (angle and math.isfinite(angle) and width > 0 and height > 0):
+        return box
+    cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+    dx, dy = (width * cos + height * sin - width) / 2, (width * sin + height * cos - height) / 2
+    return box._replace(x1=box.x1 - dx, y1=box.y1 - dy, x2=box.x2 + dx, y2=box.y2 + dy)
+
+
 def check_count(source: Path, count: int) -> None:
     if count > MAX_BOXES:
         raise DataError(

@@ -9,7 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from sar_mm.datasets.layouts.base import Layout, merge
-from sar_mm.datasets.layouts.boxes import add_scene, check_count, number, stated_size
+from sar_mm.datasets.layouts.boxes import (
+    add_scene,
+    check_count,
+    enclose_rotated,
+    number,
+    stated_size,
+)
 from sar_mm.datasets.layouts.folders import (
     child,
     images_by_stem,
@@ -156,7 +162,10 @@ def _scenes(source: Path, listing: Listing) -> list[tuple[str, tuple[int, int] |
         else:
             x, y, width, height = map(number, corners)
             ignored = any(target.get(flag) in (1, '1') for flag in ('iscrowd', 'ignore'))
-            boxes[image].append(Box(name, x, y, x + width, y + height, ignored))
+            box = Box(name, x, y, x + width, y + height, ignored)
+            if isinstance(attributes := target.get('attributes'), dict):
+                box = enclose_rotated(box, attributes.get('rotation'))
+            boxes[image].append(box)
             check_count(source, len(boxes[image]))
             continue
         names = (name,) if name else None
@@ -201,6 +210,9 @@ def _image_prefixes(folder: Path, source: Path, part: str | None) -> list[str]:
     homes = [home for top in tops for home in (child(top, *_IMAGE_FOLDERS), top) if home]
     parts = ('trainval', 'train', 'val') if part == 'trainval' else (part or '',)
     own = [path for home in homes for p in parts for path in part_folders(home).get(p, [])]
+    # CVAT puts the images of instances_NAME.json in images/NAME/, whatever the name.
+    if subset := source.stem.partition('instances_')[2]:
+        own += [path for home in homes for path in list_folder(home)[0] if path.name == subset]
     own = [home for path in own for home in (child(path, *_IMAGE_FOLDERS), path) if home]
     return [f'{relative_id(home, folder)}/'.lstrip('/') for home in dict.fromkeys(own + homes)]
 

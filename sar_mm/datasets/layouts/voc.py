@@ -7,7 +7,13 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from sar_mm.datasets.layouts.base import Layout, merge, withdrawn
-from sar_mm.datasets.layouts.boxes import add_scene, check_count, number, stated_size
+from sar_mm.datasets.layouts.boxes import (
+    add_scene,
+    check_count,
+    enclose_rotated,
+    number,
+    stated_size,
+)
 from sar_mm.datasets.layouts.folders import (
     child,
     files_by_stem,
@@ -169,5 +175,8 @@ def _boxes(source: Path, tree: Element) -> tuple[Box, ...]:
             raise DataError(f'{source}: object {position} has no <{"bndbox" if name else "name"}>.')
         x1, y1, x2, y2 = (number(corners.findtext(k)) for k in ('xmin', 'ymin', 'xmax', 'ymax'))
         difficult = target.findtext('difficult', '').strip().lower() in ('1', 'true')
-        boxes.append(Box(name, x1, y1, x2, y2, difficult))
+        box = Box(name, x1, y1, x2, y2, difficult)
+        if (attributes := target.find('attributes')) is not None:
+            box = enclose_rotated(box, attributes.findtext('attribute[name="rotation"]/value'))
+        boxes.append(box)
     return tuple(boxes)

@@ -68,9 +68,10 @@ class YOLO(Layout):
         listing = Listing()
         if part:
             keys = _select(folder, _part_sources(folder)[part], keys, listing)
-        class_names = _name_finder(folder)
+        class_names, keypoints = _name_finder(folder), 'kpt_shape' in _settings(folder)[1]
         for key in sorted(keys):
-            _add(listing, folder, key, images.get(key, []), labels.get(key, []), class_names)
+            pair = images.get(key, []), labels.get(key, [])
+            _add(listing, folder, key, *pair, class_names, keypoints)
         if bare := sorted(keys - labels.keys()):
             message = f'{len(bare)} images, such as this, have no label file and count as empty.'
             problem = Problem(images[bare[0]][0], message, False, 'missing-annotation')
@@ -152,12 +153,13 @@ def _part_sources(folder: Path) -> dict[str, list[Path]]:
         if is_list and (part := part_of(path.stem)) and any(read_lines(path)):
             found.setdefault(part, [path])
     source, settings = _settings(folder)
-    for part in ('train', 'val', 'test'):
-        entries = settings.get(part) or []
+    for key, entries in settings.items():
+        if not entries or not (part := part_of(key)) or (key != part and part in settings):
+            continue
         paths: list[Path] = []
         for entry in entries if isinstance(entries, list) else [entries]:
             if not isinstance(entry, str):
-                raise DataError(f'{source}: {part} is a path or a list of paths.')
+                raise DataError(f'{source}: {key} is a path or a list of paths.')
             options = (folder / tail for tail in tails(written_path(entry)))
             paths += islice(filter(_exists, options), 1)
         if paths:
@@ -236,6 +238,7 @@ def _add(
     images: list[Path],
     labels: list[Path],
     class_names: Callable[[Path], dict[int, str]],
+    keypoints: bool,
 ) -> None:
     stem = key.replace('*/', 'images/')
     image = images[0] if images else folder / f'{stem}.jpg'
@@ -248,7 +251,7 @@ def _add(
         for paths in (images, labels):
             if len(paths) > 1:
                 raise DataError(f'{source}: {paths[0]} and {paths[1]} have the same stem.')
-        boxes = _boxes(source, names)
+        boxes = _boxes(source, names, keypoints)
     except DataError as error:
         listing.problems.append(Problem.from_error(source, error))
         return
@@ -267,7 +270,7 @@ def _add(
     add_scene(listing, sample, source, found=bool(images))
 
 
-def _boxes(source: Path, names: dict[int, str]) -> list[Box]:
+def _boxes(source: Path, names: dict[int, str], keypoints: bool) -> list[Box]:
     lines = read_lines(source)
     check_count(source, len(lines))
     boxes = []
@@ -275,6 +278,8 @@ def _boxes(source: Path, names: dict[int, str]) -> list[Box]:
         if not line or line.startswith('#'):
             continue
         index, *values = map(number, line.split())
+        if keypoints:
+            del values[4:]
         polygon = len(values) >= 6 and len(values) % 2 == 0
         # A sixth number is the score that a detector gave the box.
         if not (polygon or len(values) in (4, 5)) or not math.isfinite(index + sum(values)):
@@ -291,4 +296,5 @@ def _boxes(source: Path, names: dict[int, str]) -> list[Box]:
             x, y, width, height = values[:4]
             corners = x - width / 2, y - height / 2, x + width / 2, y + height / 2
         boxes.append(Box(names[int(index)], *corners))
-    return boxes
+    # As in Ultralytics, a repeated line is one target.
+    return list(dict.fromkeys(boxes))

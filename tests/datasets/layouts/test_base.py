@@ -77,6 +77,12 @@ def write_yolo(data):
     data.write('data.yaml', 'train: train.txt\nval: [x]\nnames:\n  0: ship\n  1: tank\n')
 
 
+def write_darknet(data):
+    write_yolo(data)
+    (data.root / 'data.yaml').unlink()
+    data.write('classes.txt', 'ship\ntank\n')
+
+
 def write_opensarship(data):
     data.images('S1A/Patch/Cargo_x1_y2.png')
     ship = '<Center_x>1</Center_x><Center_y>2</Center_y><MMSI>5</MMSI>'
@@ -92,6 +98,7 @@ def write_opensarship(data):
         (write_yolo, 'labels/a.txt'),
         (write_yolo, 'train.txt'),
         (write_yolo, 'data.yaml'),
+        (write_darknet, 'classes.txt'),
         (write_opensarship, 'S1A/Ship.xml'),
     ],
 )

@@ -44,6 +44,14 @@ def test_subsets_and_unions_beside_the_splits_are_passed_over(data):
     assert [s.path.stem for s in COCO().read(data.root, 'train').samples] == ['a']
 
 
+def test_cvat_names_the_image_folder_after_its_subset(data):
+    data.images('images/default/a.jpg')
+    data.coco('annotations/instances_default.json', {'a.jpg': [SHIP]}, dict(ship=1))
+    listing = COCO().read(data.root, 'train')
+    assert [sample.id for sample in listing.samples] == ['images/default/a.jpg']
+    assert not listing.problems
+
+
 def test_two_files_for_one_split_must_be_told_apart(data):
     data.images('a.jpg')
     for name in ('ships', 'tanks'):
@@ -67,6 +75,16 @@ def edited(data, section, **changes):
 def test_crowds_are_ignored_and_ids_may_be_text(data):
     listing = edited(data, 'annotations', iscrowd=1, image_id='1', category_id=1.0)
     assert [sample.boxes for sample in listing.samples] == [(Box(*SHIP, ignored=True),), ()]
+
+
+@pytest.mark.parametrize(
+    ('rotation', 'corners'),
+    [(0.0, (20, 20, 40, 24)), (270, (28, 12, 32, 32)), (36.8699, (20.8, 14.4, 39.2, 29.6))],
+)
+def test_a_box_rotated_in_cvat_is_enclosed(data, rotation, corners):
+    # The last angle has a cosine of 0.8 and a sine of 0.6.
+    listing = edited(data, 'annotations', bbox=[20, 20, 20, 4], attributes=dict(rotation=rotation))
+    assert listing.samples[0].boxes[0][1:5] == pytest.approx(corners)
 
 
 @pytest.mark.parametrize(

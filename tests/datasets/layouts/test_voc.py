@@ -29,6 +29,18 @@ def test_boxes_are_taken_as_written(data):
     assert VOC().read(data.root, 'all') == listing
 
 
+def test_a_box_rotated_in_cvat_is_enclosed(data):
+    data.voc({'a': []})
+    attributes = (
+        '<attributes><attribute><name>length</name><value>45</value></attribute>'
+        '<attribute><name>rotation</name><value>90.0</value></attribute></attributes></object>'
+    )
+    rotated = data.xml(('ship', 20, 20, 40, 24)).replace('</object>', attributes)
+    data.write('Annotations/a.xml', rotated)
+    (box,) = VOC().read(data.root, 'all').samples[0].boxes
+    assert box[1:5] == pytest.approx((28, 12, 32, 32))
+
+
 @pytest.mark.parametrize(
     ('lists', 'train', 'test'),
     [

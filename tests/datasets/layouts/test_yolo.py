@@ -29,6 +29,10 @@ LINE, CORNERS = '1 0.5 0.25 0.25 0.5\n', (24, 0, 40, 24)
             '{kind}/{part}-day/1',
             {'set.yml': 'train: images/train-day\nval: [images/val-day]\nnames: [ship, no]'},
         ),
+        (
+            '{kind}/{part}-1/1',
+            {'data.yaml': 'train: images/train-1\nvalidation: images/val-1\nnames: [ship, no]'},
+        ),
     ],
 )
 def test_arrangements(data, pattern, files):
@@ -62,11 +66,21 @@ def read(data, labels, names='ship\ntank\n'):
         '\ufeff1\t0,5\t0,25\t0,25\t0,5\r\n\r\n',
         '1.0 .5 2.5e-1 0.25 0.5 0.93',
         '1 0.375 0.25 0.5 0 0.625 0.25 0.5 0.5',
+        LINE * 2,
     ],
-    ids=['spreadsheet', 'with a score', 'polygon'],
+    ids=['spreadsheet', 'with a score', 'polygon', 'repeated'],
 )
 def test_other_spellings_of_a_box(data, labels):
     assert read(data, labels).samples[0].boxes == (Box('tank', *CORNERS),)
+
+
+@pytest.mark.parametrize(
+    ('shape', 'keypoints'), [('[1, 3]', '0.5 0.1 2'), ('[2, 3]', '0.5 0.1 2 0 0 0')]
+)
+def test_keypoints_are_no_polygon(data, shape, keypoints):
+    data.write('data.yaml', f'kpt_shape: {shape}\nnames: [ship, tank]')
+    listing = read(data, f'{LINE.strip()} {keypoints}')
+    assert listing.samples[0].boxes == (Box('tank', *CORNERS),)
 
 
 @pytest.mark.parametrize(
