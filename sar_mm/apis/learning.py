@@ -80,7 +80,8 @@ def extend(
     """Teach a model the classes in ``data``, write the result to ``out``, and give its ``info``.
 
     A name that the model knows brings more examples of that class. With ``val``, the result also
-    holds ``before`` and ``after``: each old class's score on that data.
+    holds ``before`` and ``after``, each old class's score on that data, and ``not_in_data``, the
+    old classes that it cannot score.
 
     Args:
         max_drop: Raise ``ForgettingError``, and write no model, if an old class loses more points.
@@ -96,6 +97,11 @@ def extend(
     report, names, samples = _checked(data, classes, saved)
     held_out = held_out_samples(val, saved.task, known) if val is not None else None
     before = score_samples(Predictor(saved), held_out) if held_out else None
+    if before and before['not_in_data'] and max_drop is not None:
+        raise DataError(
+            f'--max-drop cannot check {", ".join(before["not_in_data"])}, since {val} has none to '
+            'score. Give --val every old class, or leave out --max-drop.'
+        )
 
     overrides: dict[str, Any] = dict(revisit=[name for name in names if name in known])
     if settings['model']['type'] == 'ExpertDetector':
@@ -110,7 +116,9 @@ def extend(
             old = samples_known_to(known, held_out)
             after = score_samples(Predictor(extended), old)['per_class']
             change = dict(
-                before=before['per_class'], after={n: after[n] for n in before['per_class']}
+                before=before['per_class'],
+                after={name: after[name] for name in before['per_class']},
+                not_in_data=before['not_in_data'],
             )
             _require_small_drop(change, max_drop)
         copy_file(extended, target)
@@ -122,7 +130,10 @@ def format_change(change: Mapping[str, Any]) -> str:
         [name, before, change['after'][name], f'{change["after"][name] - before:+.2f}']
         for name, before in change['before'].items()
     ]
-    return format_table([['Old class', 'Before', 'After', 'Change'], *rows])
+    lines = [format_table([['Old class', 'Before', 'After', 'Change'], *rows])]
+    if change['not_in_data']:
+        lines.append(f'Not scored, since --val has none: {", ".join(change["not_in_data"])}')
+    return '\n'.join(lines)
 
 
 def _require_small_drop(change: Mapping[str, Any], max_drop: float | None) -> None:

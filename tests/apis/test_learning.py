@@ -75,6 +75,16 @@ def test_max_drop_writes_no_model_and_fails(base, chips, tmp_path):
         sar_mm.extend(base, thief, out, max_drop=5)
 
 
+def test_an_old_class_that_val_lacks_is_named(base, chips, tmp_path, capsys):
+    new = folder_of(chips, 'oilcan', tmp_path / 'oilcan', 2)
+    out, val = tmp_path / 'new.pth', chips / 'test/ship'
+    with pytest.raises(DataError, match='cannot check bridge,'):
+        sar_mm.extend(base, new, out, val=val, max_drop=100)
+    assert list(tmp_path.iterdir()) == [new]
+    main(['extend', *map(str, [base, new, '--out', out, '--val', val])])
+    assert capsys.readouterr().out.endswith('Not scored, since --val has none: bridge\n')
+
+
 def test_no_model_is_replaced_unless_asked(base, chips, tmp_path):
     out = tmp_path / 'model.pth'
     out.write_text('precious')
