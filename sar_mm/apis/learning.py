@@ -213,6 +213,10 @@ def _trained(
             for part in sorted(folder.glob(f'phase-{len(protocol)}/*/*.log')):
                 log.write(part.read_bytes())
         yield folder / MODEL_FILE
+    except BaseException:
+        # The phase stays, so that another try need not train it again.
+        (folder / MODEL_FILE).unlink(missing_ok=True)
+        raise
     finally:
         if work_dir is None:
             shutil.rmtree(folder)

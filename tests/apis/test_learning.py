@@ -67,12 +67,17 @@ def test_max_drop_writes_no_model_and_fails(base, chips, tmp_path):
     thief = folder_of(chips, 'ship', tmp_path / 'data/boat')
     for path in (chips / 'test/ship').iterdir():
         shutil.copy(path, thief / f'test-{path.name}')
-    out = tmp_path / 'new.pth'
+    out, run = tmp_path / 'new.pth', tmp_path / 'run'
+    command = ['extend', *map(str, [base, thief, '--out', out, '--val', chips, '--work-dir', run])]
     with pytest.raises(SystemExit, match=r'Ship lost .* no model was written'):
-        main(['extend', *map(str, [base, thief, '--out', out, '--val', chips, '--max-drop', 5])])
-    assert not out.exists()
+        main([*command, '--max-drop', '5'])
+    assert not out.exists() and not (run / 'model.pth').exists()
     with pytest.raises(ConfigError, match='needs --val'):
         sar_mm.extend(base, thief, out, max_drop=5)
+    trained = (run / 'phase-2/model.pth').stat().st_mtime_ns
+    main([*command, '--max-drop', '100'])
+    assert out.read_bytes() == (run / 'model.pth').read_bytes()
+    assert (run / 'phase-2/model.pth').stat().st_mtime_ns == trained
 
 
 def test_an_old_class_that_val_lacks_is_named(base, chips, tmp_path, capsys):
