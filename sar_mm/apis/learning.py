@@ -33,6 +33,7 @@ from sar_mm.engine.work_dir import MODEL_FILE
 from sar_mm.errors import ConfigError, DataError, ForgettingError
 from sar_mm.evaluation.results import format_table
 from sar_mm.files import atomic_write, copy_file
+from sar_mm.models import restore_model
 from sar_mm.protocol import Protocol, class_key
 
 RECIPES = dict(
@@ -105,9 +106,7 @@ def extend(
 
     overrides: dict[str, Any] = dict(revisit=[name for name in names if name in known])
     if settings['model']['type'] == 'ExpertDetector':
-        zooms = settings['model'].get('zooms', [1.0])
-        earlier = [zooms[min(index, len(zooms) - 1)] for index in range(len(known))]
-        overrides.update(plan_expert(samples, settings, earlier))
+        overrides.update(plan_expert(samples, settings, restore_model(saved).zooms))
     overrides.update(options or {})
     protocol = Protocol([*known.phases, [name for name in names if name not in known]])
     change = {}

@@ -9,11 +9,13 @@ import sar_mm
 from sar_mm.apis.cli import main
 from sar_mm.apis.learning import RECIPES
 from sar_mm.apis.planning import plan_chips, plan_expert
+from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.samples import Box, Sample
 from sar_mm.engine import shipped_config
 from sar_mm.engine.phases import read_settings
 from sar_mm.errors import ConfigError, DataError, ModelFileError
 from tests import tiny
+from tests.test_checkpoint import RELEASED
 
 SMALL = {'model.readout.width': 512}
 
@@ -189,6 +191,15 @@ def test_an_expert_looks_at_a_magnification_that_suits_its_targets(length, zoom,
     plan = plan_expert(samples, read_settings(shipped_config(RECIPES['detection'][0])), [1.0])
     assert plan['model.zooms'] == [1, zoom]
     assert length < plan['tiling']['overlap'] <= plan['tiling']['tile'] / 3
+
+
+def test_old_experts_keep_their_magnification(scenes, tmp_path):
+    saved = ModelFile.load(RELEASED / 'detector-v1.pth')
+    saved.config['model']['zooms'] = [0.5, 4.0, 4.0, 4.0]
+    saved.save(tmp_path / 'old.pth')
+    short = {'train_cfg.max_epochs': 1, 'train_dataloader.dataset.indices': 4}
+    sar_mm.extend(tmp_path / 'old.pth', scenes, tmp_path / 'new.pth', ['ship'], options=short)
+    assert ModelFile.load(tmp_path / 'new.pth').config['model']['zooms'] == [0.5, 1.0]
 
 
 def test_scenes_with_large_targets_work(scenes, tmp_path):
