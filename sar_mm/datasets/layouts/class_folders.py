@@ -65,7 +65,8 @@ class ClassFolders(Layout):
                 _report_loose(listing, strays, 'in no split', fatal=False)
         chosen = [shelf for shelf in everything if part in (None, shelf.part)]
         if not any(shelf.label for shelf in everything):
-            chosen = [shelf._replace(label=_own_name(folder)) for shelf in chosen]
+            name = unicodedata.normalize('NFC', named_folder(folder).name).strip()
+            chosen = [shelf._replace(label=name) for shelf in chosen]
         self._add_classes(listing, folder, [shelf for shelf in chosen if shelf.label])
         _report_lone_class(listing, everything)
         loose = [shelf for shelf in chosen if not shelf.label]
@@ -150,12 +151,12 @@ def _holds_splits_of_classes(folder: Path) -> bool:
     return not all(map(_is_structure, inner))
 
 
-def _own_name(folder: Path) -> str:
-    """A folder with no class folders in it is a class itself. A link keeps its own name."""
+def named_folder(folder: Path) -> Path:
+    """The folder that names the class, if there are no class folders. A link keeps its name."""
     path = Path(os.path.abspath(folder))  # noqa: PTH100
     while path.parent.name and (_split_of(path.name) or _STRUCTURE.fullmatch(path.name)):
         path = path.parent
-    return unicodedata.normalize('NFC', path.name).strip()
+    return path
 
 
 def _images(shelf: Shelf) -> list[Path]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sar_mm.datasets.layouts import mstar
-from sar_mm.datasets.layouts.class_folders import ClassFolders, shelves
+from sar_mm.datasets.layouts.class_folders import ClassFolders, named_folder, shelves
 from sar_mm.datasets.layouts.coco import COCO
 from sar_mm.datasets.layouts.opensarship import OpenSARShip
 from sar_mm.datasets.layouts.public_scenes import MSAR, MSAR_NAMES
@@ -31,7 +31,10 @@ _SCENE_SETS = {
 }
 _SAR_ACD = 3032, {'a220', 'a320321', 'a330', 'arj21', 'boeing737', 'boeing787'}
 _FILES_SNIFFED = 20
-_NOT_CLASSES = {'images', 'jpegimages', 'annotations', 'labels', 'labeltxt', 'imagesets'}
+_NOT_CLASSES = {
+    *('images', 'jpegimages', 'pngimages', 'img', 'imgs'),
+    *('annotations', 'labels', 'labeltxt', 'imagesets'),
+}
 
 
 def recognise(root: str | Path) -> dict[str, Any]:
@@ -70,8 +73,11 @@ def _chip_set(root: Path) -> dict[str, Any]:
     if not count:
         raise DataError(f'{root} holds no TIFF, PNG, JPEG, BMP or Phoenix image. {EXPECTED}')
     keys = {class_key(shelf.label) for shelf in found if shelf.label}
-    if keys & _NOT_CLASSES:
-        raise DataError(f'{root} holds scenes, but no annotations that can be read. {EXPECTED}')
+    if keys & _NOT_CLASSES or (not keys and _is_image_folder(named_folder(root))):
+        raise DataError(
+            f'{root} looks like scenes, but holds no annotations that can be read. If they lie '
+            f'beside it, give the folder that holds both. {EXPECTED}'
+        )
     if (count, keys) == _SAR_ACD and not any(shelf.part for shelf in found):
         return dict(type='SARACD')
     # Plain class folders keep the user's spelling, unless it would make two classes of one.
@@ -79,3 +85,8 @@ def _chip_set(root: Path) -> dict[str, Any]:
     if '' not in standard and standard != keys:
         return dict(type='MSTAR', serials='all')
     return dict(type='ClassFolders')
+
+
+def _is_image_folder(folder: Path) -> bool:
+    """COCO's images may lie in a folder that is named only after its split."""
+    return class_key(folder.name) in _NOT_CLASSES or bool(COCO().locate(folder))

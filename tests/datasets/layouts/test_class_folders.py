@@ -139,6 +139,23 @@ def test_an_unknown_folder_says_what_was_expected(data, files):
         recognise(data.root)
 
 
+@pytest.mark.parametrize(
+    ('image', 'given'),
+    [
+        ('JPEGImages/1.jpg', 'JPEGImages'),
+        ('imgs/train/1.jpg', 'imgs'),
+        ('images/train/1.jpg', 'images/train'),
+        ('train2017/1.jpg', 'train2017'),
+    ],
+)
+def test_the_image_folder_of_scenes_is_no_class(data, image, given):
+    data.images(image)
+    if given == 'train2017':
+        data.coco('annotations/instances_train2017.json', {'1.jpg': []}, dict(ship=1))
+    with pytest.raises(DataError, match='give the folder that holds both'):
+        recognise(data.root / given)
+
+
 def test_real_mstar(real_data):
     train, test = (MSTAR().read(real_data / 'mstar', split) for split in ('train', 'test'))
     assert (len(train.samples), len(test.samples)) == (2746, 2425)
