@@ -178,3 +178,11 @@ def withdrawn(id_list: Path, ids: Collection[str]) -> list[Problem]:
         'annotation, and are left out.'
     )
     return [Problem(id_list, message, fatal=False, kind='withdrawn')]
+
+
+def in_no_split(part: str | None, images: Collection[Path]) -> list[Problem]:
+    """Scenes that no list or folder gives to a part are reported with the training one."""
+    if not images or part not in ('train', 'trainval'):
+        return []
+    message = f'{len(images)} scenes, such as this, are in no split, and are left out.'
+    return [Problem(min(images), message, fatal=False, kind='split')]

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from sar_mm.datasets.layouts.base import Layout, merge
+from sar_mm.datasets.layouts.base import Layout, in_no_split, merge
 from sar_mm.datasets.layouts.boxes import (
     add_scene,
     check_count,
@@ -20,7 +20,9 @@ from sar_mm.datasets.layouts.folders import (
     child,
     images_by_stem,
     part_folders,
+    part_in,
     part_of,
+    parts_in,
     relative_id,
     tails,
     unwrap,
@@ -61,13 +63,24 @@ class COCO(Layout):
         return root if self.files else unwrap(root, _candidates)
 
     def parts(self, folder: Path) -> Collection[str]:
-        return [part for part in self._sources(folder) if part]
+        named = [part for part in self._sources(folder) if part]
+        if named or not parts_in(images_by_stem(folder)):
+            return named
+        # One file for all the images leaves the split to their folders.
+        listing = self.list_part(folder, None)
+        return parts_in(sample.id for sample in listing.samples + listing.missing)
 
     def list_part(self, folder: Path, part: str | None) -> Listing:
-        images = images_by_stem(folder)
+        images, sources = images_by_stem(folder), self._sources(folder)
+        if part and part not in sources:
+            whole = _list(folder, sources[None], None, images)
+            whole.problems += in_no_split(
+                part, [s.path for s in whole.samples if not part_in(s.id)]
+            )
+            return whole.where(lambda sample: part_in(sample.id) == part)
         return merge(
             _list(folder, source, name, images)
-            for name, source in self._sources(folder).items()
+            for name, source in sources.items()
             if part in (None, name)
         )
 

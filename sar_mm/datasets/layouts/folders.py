@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from sar_mm.datasets.layouts.text import read_lines
 from sar_mm.imagery.discovery import IMAGE_SUFFIXES, is_image, list_folder, walk
 
 # Unpacking an archive often adds a folder or two round the data.
@@ -44,6 +45,25 @@ def part_folders(folder: Path) -> dict[str, list[Path]]:
         if part := part_of(path.name):
             found.setdefault(part, []).append(path)
     return found
+
+
+def part_in(path: str) -> str | None:
+    """The part that a relative path's folders name, as in ``images/test/1``."""
+    return next(filter(None, map(part_of, path.split('/')[:-1])), None)
+
+
+def parts_in(paths: Iterable[str]) -> set[str]:
+    """The parts that paths name, if one is held out. A lone ``train`` may be anything."""
+    parts = set(filter(None, map(part_in, paths)))
+    return parts if parts & {'val', 'test'} else set()
+
+
+def part_lists(folder: Path | None) -> dict[str, Path]:
+    """Lists such as ``train.txt``, in a folder or in its ``Main``."""
+    files = list_folder(child(folder, 'Main') or folder)[1] if folder else []
+    lists = {part_of(path.stem): path for path in files if path.suffix.lower() == '.txt'}
+    # Scripts that split a set write an empty file for a part that they give nothing.
+    return {part: path for part, path in lists.items() if part and any(read_lines(path))}
 
 
 def unwrap(root: Path, is_layout: Callable[[Path], object]) -> Path | None:

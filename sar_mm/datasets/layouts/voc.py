@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from sar_mm.datasets.layouts.base import Layout, merge, withdrawn
+from sar_mm.datasets.layouts.base import Layout, in_no_split, merge, withdrawn
 from sar_mm.datasets.layouts.boxes import (
     add_scene,
     check_count,
@@ -20,7 +20,9 @@ from sar_mm.datasets.layouts.folders import (
     images_by_stem,
     listed_stems,
     part_folders,
-    part_of,
+    part_in,
+    part_lists,
+    parts_in,
     relative_id,
     unwrap,
 )
@@ -45,14 +47,17 @@ class VOC(Layout):
         return unwrap(root, lambda folder: _annotations(folder) or _split_folders(folder))
 
     def parts(self, folder: Path) -> Collection[str]:
-        return _split_folders(folder) or _lists(folder)
+        return (
+            _split_folders(folder)
+            or _lists(folder)
+            or parts_in(files_by_stem(_annotations(folder) or folder, '.xml'))
+        )
 
     def list_part(self, folder: Path, part: str | None) -> Listing:
         if splits := _split_folders(folder):
             homes = splits[part] if part else [home for homes in splits.values() for home in homes]
-            return merge(_list(home, None, f'{relative_id(home, folder)}/') for home in homes)
-        lists = _lists(folder)
-        return _list(folder, lists[part] if part else None, other_lists=lists.values())
+            return merge(_list(home, None, {}, f'{relative_id(home, folder)}/') for home in homes)
+        return _list(folder, part, _lists(folder))
 
     def annotation_files(self, folder: Path) -> list[Path]:
         homes = [home for homes in _split_folders(folder).values() for home in homes] or [folder]
@@ -90,32 +95,27 @@ def _split_folders(folder: Path) -> dict[str, list[Path]]:
 
 
 def _lists(folder: Path) -> dict[str, Path]:
-    sets = child(folder, 'ImageSets')
-    files = list_folder(child(sets, 'Main') or sets)[1] if sets else []
-    lists = {part_of(path.stem): path for path in files if path.suffix.lower() == '.txt'}
-    # Scripts that split a set write an empty file for a part that they give nothing.
-    return {part: path for part, path in lists.items() if part and any(read_lines(path))}
+    return part_lists(child(folder, 'ImageSets')) or part_lists(folder)
 
 
-def _list(
-    folder: Path, id_list: Path | None, prefix: str = '', other_lists: Iterable[Path] = ()
-) -> Listing:
+def _list(folder: Path, part: str | None, lists: Mapping[str, Path], prefix: str = '') -> Listing:
     xml_folder = _annotations(folder) or folder
     image_folder = child(folder, 'JPEGImages', 'images', 'PNGImages', 'img', 'imgs') or folder
     annotations, images = files_by_stem(xml_folder, '.xml'), images_by_stem(image_folder)
     stems = annotations.keys() | images.keys()
     listing = Listing()
+    id_list = lists.get(part or '')
     if id_list:
-        listed = _stems_in(id_list, stems)
-        listing.problems += withdrawn(id_list, listed - stems)
-        if part_of(id_list.stem) in ('train', 'trainval'):
-            unlisted = annotations.keys() & images.keys()
-            unlisted.difference_update(*(_stems_in(other, stems) for other in other_lists))
-            if unlisted:
-                message = f'{len(unlisted)} scenes, such as this, are in no list, and are left out.'
-                listing.problems.append(Problem(images[min(unlisted)][0], message, False, 'split'))
-        stems &= listed
-    for stem in sorted(stems):
+        listed = {name: _stems_in(path, stems) for name, path in lists.items()}
+        chosen, placed = listed[part or ''], set().union(*listed.values())
+        listing.problems += withdrawn(id_list, chosen - stems)
+    elif part:
+        chosen, placed = {s for s in stems if part_in(s) == part}, set(filter(part_in, stems))
+    else:
+        chosen = placed = stems
+    unplaced = (annotations.keys() & images.keys()) - placed
+    listing.problems += in_no_split(part, [images[stem][0] for stem in unplaced])
+    for stem in sorted(stems & chosen):
         if stem not in annotations:
             # Labelling tools save nothing for an image that was skipped, but a list vouches for it.
             message = f'the image has no annotation in {xml_folder}'

@@ -19,6 +19,7 @@ from sar_mm.datasets.layouts.folders import (
     child,
     listed_stems,
     part_folders,
+    part_lists,
     part_of,
     relative_id,
     tails,
@@ -152,6 +153,9 @@ def _part_sources(folder: Path) -> dict[str, list[Path]]:
         is_list = path.suffix.lower() == '.txt' and path.stem not in pictured
         if is_list and (part := part_of(path.stem)) and any(read_lines(path)):
             found.setdefault(part, [path])
+    if not found:
+        # A set that was converted from VOC keeps its lists.
+        found = {part: [path] for part, path in part_lists(child(folder, 'ImageSets')).items()}
     source, settings = _settings(folder)
     for key, entries in settings.items():
         if not entries or not (part := part_of(key)) or (key != part and part in settings):

@@ -44,6 +44,20 @@ def test_subsets_and_unions_beside_the_splits_are_passed_over(data):
     assert [s.path.stem for s in COCO().read(data.root, 'train').samples] == ['a']
 
 
+@pytest.mark.parametrize('home', ['', 'images/'])
+def test_one_file_is_split_by_the_folders_of_its_images(data, home):
+    names = ['train/1.jpg', 'test/1.jpg', 'extra/1.jpg']
+    data.images(*(home + name for name in names))
+    data.coco('labels.json', {name: [SHIP] for name in names}, dict(ship=1))
+    train, test = (COCO().read(data.root, split) for split in ('train', 'test'))
+    assert [sample.id for sample in train.samples] == [f'{home}train/1.jpg']
+    assert [sample.id for sample in test.samples] == [f'{home}test/1.jpg']
+    assert [(p.path.parent.name, p.fatal) for p in train.problems] == [('extra', False)]
+    # Test images that have no labels are no split.
+    data.coco('labels.json', {names[0]: [SHIP]}, dict(ship=1))
+    assert not COCO().has_splits(data.root)
+
+
 def test_cvat_names_the_image_folder_after_its_subset(data):
     data.images('images/default/a.jpg')
     data.coco('annotations/instances_default.json', {'a.jpg': [SHIP]}, dict(ship=1))

@@ -148,6 +148,32 @@ def test_bad_boxes(data, size, corners, kept, fatal):
     assert [(p.path, p.fatal, p.names) for p in listing.problems] == expected
 
 
+@pytest.mark.parametrize('under', ['', 'day/'])
+@pytest.mark.parametrize(
+    ('folders', 'train', 'test', 'notes'),
+    [
+        (['train', 'test'], ['train'], ['test'], []),
+        (['Train', 'valid', 'extra'], ['Train'], ['valid'], ['split']),
+        (['harbour', 'test'], ['harbour'], ['test'], []),
+        (['ship', 'train'], ['ship', 'train'], [], []),
+    ],
+)
+def test_folders_inside_annotations_choose_the_splits(data, under, folders, train, test, notes):
+    data.voc({f'{under}{folder}/1': [SHIP] for folder in folders})
+    assert VOC().has_splits(data.root) == bool(test)
+    assert ids(data, 'train') == [f'{under}{folder}/1' for folder in train]
+    assert ids(data, 'test') == [f'{under}{folder}/1' for folder in test]
+    assert [problem.kind for problem in VOC().read(data.root, 'train').problems] == notes
+
+
+@pytest.mark.parametrize('line', ['{0}', './JPEGImages/{0}.jpg ./Annotations/{0}.xml'])
+def test_lists_may_lie_beside_the_annotations(data, line):
+    data.voc(dict.fromkeys('ab', (SHIP,)))
+    data.write('train.txt', line.format('a'))
+    data.write('val.txt', line.format('b'))
+    assert (ids(data, 'train'), ids(data, 'test')) == (['a'], ['b'])
+
+
 def test_missing_halves_of_pairs(data):
     data.voc(dict.fromkeys('abcde', (SHIP,)), train='abcd')
     for name in ('JPEGImages/a.jpg', 'Annotations/b.xml', 'JPEGImages/c.jpg', 'Annotations/c.xml'):

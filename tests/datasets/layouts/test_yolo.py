@@ -26,6 +26,14 @@ LINE, CORNERS = '1 0.5 0.25 0.25 0.5\n', (24, 0, 40, 24)
             },
         ),
         (
+            '{kind}/{part}-1',
+            {
+                'classes.txt': 'ship\nno',
+                'ImageSets/Main/train.txt': 'train-1',
+                'ImageSets/Main/val.txt': 'val-1',
+            },
+        ),
+        (
             '{kind}/{part}-day/1',
             {'set.yml': 'train: images/train-day\nval: [images/val-day]\nnames: [ship, no]'},
         ),
