@@ -99,6 +99,8 @@ class GdalRaster(Raster):
             units = np.array([dataset.scales, dataset.offsets], np.float32)
             self._units = units[:, np.subtract(self._indexes, 1), None, None]
             dtype = np.result_type(dtype, np.float32)
+        self._white_is_zero = dataset.tags(ns='IMAGE_STRUCTURE').get('MINISWHITE') == 'YES'
+        self._bits = int(dataset.tags(1, ns='IMAGE_STRUCTURE').get('NBITS', 8 * dtype.itemsize))
         self._set_type(dtype)
 
     def bands(self, window: Window, step: int = 1) -> tuple[np.ndarray, np.ndarray | None]:
@@ -121,6 +123,8 @@ class GdalRaster(Raster):
             pixels = self._palette.take(pixels[0], axis=1, mode='clip')
         elif self._units is not None:
             pixels = pixels * self._units[0] + self._units[1]
+        elif self._white_is_zero and pixels.dtype.kind == 'u':
+            pixels = (2**self._bits - 1) - pixels
         return pixels, reduce(np.logical_or, gaps) if gaps else None
 
     def close(self) -> None:

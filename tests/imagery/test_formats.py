@@ -76,6 +76,26 @@ def test_a_large_picture_read_in_windows_has_the_same_pixels(tmp_path, speckle, 
     np.testing.assert_allclose(read_amplitude(tmp_path / name), whole, atol=1)
 
 
+def test_a_white_is_zero_tiff_reads_as_pillow_shows_it(write_tiff, speckle):
+    path = write_tiff(255 - speckle, photometric='miniswhite')
+    np.testing.assert_array_equal(Image.open(path), speckle)
+    np.testing.assert_array_equal(read_amplitude(path), speckle)
+
+
+@pytest.mark.parametrize(
+    ('dtype', 'options', 'expected'),
+    [
+        ('uint8', dict(nbits=1), [255, 0]),
+        ('uint8', dict(nodata=0), [np.nan, 254]),
+        ('uint16', dict(nbits=12), [4095, 4094]),
+        ('uint16', {}, [65535, 65534]),
+    ],
+)
+def test_white_is_zero_at_every_depth(write_tiff, dtype, options, expected):
+    path = write_tiff(np.array([[0, 1]], dtype), photometric='miniswhite', **options)
+    np.testing.assert_array_equal(read_amplitude(path), [expected])
+
+
 def test_a_palette_is_looked_up(write_tiff):
     colours = {0: (200, 200, 200, 255), 1: (10, 10, 10, 255)}
     indices = np.array([[0, 1]], np.uint8)
