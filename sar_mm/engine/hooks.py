@@ -86,6 +86,8 @@ class ResumeHook(Hook):
             )
         runner.student.load_state_dict(state['weights'])
         runner.student.memory = state['memory']
+        for average, saved in zip(runner.averages, state.get('averages', ()), strict=False):
+            average.load_state_dict(saved)
         runner.optim_wrapper.load_state_dict(state['optimizer'])
         for scheduler, saved in zip(
             runner.param_schedulers or (), state['schedulers'], strict=True
@@ -109,12 +111,25 @@ class ResumeHook(Hook):
             ranks=runner.world_size,
             weights=runner.student.state_dict(),
             memory=runner.student.memory,
+            averages=[average.state_dict() for average in runner.averages],
             optimizer=runner.optim_wrapper.state_dict(),
             schedulers=[scheduler.state_dict() for scheduler in runner.param_schedulers or ()],
             epoch=runner.epoch,
             iter=runner.iter,
             seconds=runner.seconds,
         )
+
+
+class AverageHook(Hook):
+    """Ends training on an ``EMAHook``'s weights, so that steps, file and scores all have them."""
+
+    priority = 'VERY_HIGH'
+
+    def after_train(self, runner: PhaseRunner) -> None:
+        for average in runner.averages:
+            # With no gradient step, it still holds weights from before initialisation.
+            if average.steps:
+                runner.student.load_state_dict(average.module.state_dict())
 
 
 class StepsHook(Hook):

@@ -13,13 +13,21 @@ import torch
 from mmengine import Config, ConfigDict
 from mmengine.device import get_device
 from mmengine.dist import is_distributed
+from mmengine.hooks import EMAHook
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 
 from sar_mm import compat
 from sar_mm.checkpoint import ModelFile, plain
 from sar_mm.datasets.view import PhaseDataset
-from sar_mm.engine.hooks import DivergenceHook, Resume, ResumeHook, StepsHook, TeacherHook
+from sar_mm.engine.hooks import (
+    AverageHook,
+    DivergenceHook,
+    Resume,
+    ResumeHook,
+    StepsHook,
+    TeacherHook,
+)
 from sar_mm.engine.phases import Phase
 from sar_mm.engine.progress_hook import ProgressHook
 from sar_mm.errors import building
@@ -84,6 +92,10 @@ class PhaseRunner(Runner):
         return self.model.module if is_model_wrapper(self.model) else self.model
 
     @property
+    def averages(self) -> list[Any]:
+        return [hook.ema_model for hook in self.hooks if isinstance(hook, EMAHook)]
+
+    @property
     def seconds(self) -> float:
         return time.perf_counter() - self.started
 
@@ -99,6 +111,7 @@ class PhaseRunner(Runner):
         interval = (config.get('default_hooks', {}).get('checkpoint') or {}).get('interval', 1)
         resume_file = Path(self.work_dir, RESUME_FILE)
         self.register_hook(ResumeHook(resume_file, fingerprint, resume, interval))
+        self.register_hook(AverageHook())
         with building('steps'):
             self.register_hook(StepsHook(config.get('steps', {})))
         self.register_hook(DivergenceHook())

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import reduce
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,21 @@ class Spy(Hook):
         SEEN['losses'] = set(outputs)
 
 
+@HOOKS.register_module()
+class Witness(Hook):
+    """Keeps the head's weights after each step and as they are scored, and may stop the run."""
+
+    priority = 'LOW'
+
+    def after_train_iter(self, runner, batch_idx, data_batch=None, outputs=None):
+        if runner.epoch == SEEN.get('stop'):
+            raise InterruptedError
+        SEEN['heads'].append(runner.student.heads[0].weight.detach().clone())
+
+    def before_test_iter(self, runner, batch_idx, data_batch=None):
+        SEEN['scored'] = runner.student.heads[0].weight.detach().clone()
+
+
 def written_at(folder):
     return [path.stat().st_mtime_ns for path in sorted(folder.glob('phase-*/model.pth'))]
 
@@ -63,6 +79,31 @@ def test_the_teacher_starts_equal_stays_frozen_and_survives_a_users_hooks(scenes
     assert set(results) == {'metric', 'phases', 'average', 'last', 'drop', 'forgetting'}
     assert set(results['phases'][1]) >= {'classes', 'all', 'old', 'new', 'per_class', 'seconds'}
     assert 'boxes of other classes are hidden' in next(tmp_path.glob('phase-2/*/*.log')).read_text()
+
+
+def test_averaged_weights_are_saved_and_scored_even_after_a_resume(chips, tmp_path):
+    overrides = {
+        'custom_hooks': [dict(type='EMAHook', momentum=0.25), dict(type='Witness')],
+        'train_cfg.max_epochs': 2,
+        'default_hooks.checkpoint.interval': 1,
+    }
+    SEEN.update(heads=[], stop=1)
+    with pytest.raises(InterruptedError):
+        tiny.train_classifier(BIC, chips, tmp_path, overrides, stop_after=1)
+    SEEN.update(stop=None)
+    tiny.train_classifier(BIC, chips, tmp_path, overrides, stop_after=1, resume=True)
+    saved = tiny.weights_of(tmp_path / 'model.pth')['heads.0.weight']
+    assert torch.equal(saved, SEEN['scored'])
+    expected = reduce(lambda mean, head: 0.75 * mean + 0.25 * head, SEEN['heads'])
+    torch.testing.assert_close(saved, expected)
+
+
+def test_averaging_leaves_a_phase_with_no_gradient_step_alone(tiny_run):
+    plain, averaged = (
+        tiny_run(CLOSED_FORM, phases=[['ship'], ['bridge']], custom_hooks=hooks)
+        for hooks in ([], [dict(type='EMAHook')])
+    )
+    tiny.assert_same_weights(plain / 'model.pth', averaged / 'model.pth')
 
 
 def test_a_finished_phase_is_reused_only_with_the_same_settings_and_data(chips, tmp_path):
