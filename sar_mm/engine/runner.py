@@ -122,7 +122,9 @@ class PhaseRunner(Runner):
         self.optim_wrapper = self._optim_wrapper()
         if not self._closed_form:
             self.param_schedulers = config.get('param_scheduler')
-        self.train()
+        # `load_from` and a `Pretrained` init_cfg are both read in here.
+        with compat.stock_checkpoints_allowed():
+            self.train()
         stored = dict(self.phase.config, model=without_downloads(self.phase.config['model']))
         return ModelFile(
             task=self.student.task,
@@ -185,10 +187,6 @@ class PhaseRunner(Runner):
         if self.distributed and get_device() == 'cpu':
             return compat.wrap_for_cpu_ranks(model, self.cfg.get('find_unused_parameters', False))
         return super().wrap_model(model_wrapper_cfg, model)
-
-    def load_checkpoint(self, *args: Any, **kwargs: Any) -> Any:
-        with compat.stock_checkpoints_allowed():
-            return super().load_checkpoint(*args, **kwargs)
 
     def build_logger(self, *args: Any, **kwargs: Any) -> logging.Logger:
         logger = super().build_logger(*args, **kwargs)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from mmengine.hooks import Hook
+from mmengine.logging import HistoryBuffer
 
 import sar_mm
 from sar_mm.checkpoint import ModelFile
@@ -122,6 +123,20 @@ def test_a_finished_phase_is_reused_only_with_the_same_settings_and_data(chips, 
     assert retrained(**{'randomness.seed': 1}) == [True, True, True]
     swapped = [['bridge', 'ship'], ['oilcan'], ['airplane']]
     assert retrained(**{'randomness.seed': 1}, phases=swapped) == [True, True, True]
+
+
+def start_from_stock(key, path, value):
+    """Overrides that fill the head's bias from an mmengine checkpoint, and then keep it."""
+    weights = {'heads.0.bias': torch.full((2,), value)}
+    torch.save(dict(state_dict=weights, message_hub=HistoryBuffer([1.0], [1])), path)
+    source = str(path) if key == 'load_from' else dict(type='Pretrained', checkpoint=str(path))
+    return {key: source, 'optim_wrapper.optimizer.lr': 0.0, 'phases': tiny.TWO_PHASES[:1]}
+
+
+@pytest.mark.parametrize('key', ['load_from', 'model.init_cfg'])
+def test_a_stock_checkpoint_starts_the_first_phase(key, chips, tmp_path):
+    tiny.train_classifier(BIC, chips, tmp_path, start_from_stock(key, tmp_path / 'stock.pth', 3.0))
+    assert tiny.weights_of(tmp_path / 'model.pth')['heads.0.bias'].tolist() == [3, 3]
 
 
 def test_a_reused_model_carries_the_settings_of_the_run_that_gave_it(chips, tmp_path, monkeypatch):
