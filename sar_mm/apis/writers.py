@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,27 @@ def footprints(path: Path, predictions: list[Prediction]) -> list[dict[str, Any]
         rings = scene.to_wgs84(corners).reshape(-1, 5, 2)[1:]
     # A box across the antimeridian stays small.
     rings[..., 0] = np.unwrap(rings[..., 0], period=360)
+    rings[..., 0] -= 360 * ((rings[..., 0].min(axis=1, keepdims=True) + 180) // 360)
     sides = np.diff(rings[:, :3], axis=1)
     clockwise = np.linalg.det(sides) < 0
     rings[clockwise] = rings[clockwise, ::-1]
-    return [dict(type='Polygon', coordinates=[ring]) for ring in rings.round(8).tolist()]
+    return [_geometry(ring) for ring in rings]
+
+
+def _geometry(ring: np.ndarray) -> dict[str, Any]:
+    """RFC 7946 cuts a polygon at the antimeridian. GDAL does so only when it changes the CRS."""
+    if ring[:, 0].max() <= 180:
+        return dict(type='Polygon', coordinates=[ring.round(8).tolist()])
+    points = []
+    for start, end in pairwise(ring):
+        points.append(start)
+        if (start[0] - 180) * (end[0] - 180) < 0:
+            share = (180 - start[0]) / (end[0] - start[0])
+            points.append([180, start[1] + share * (end[1] - start[1])])
+    cut = np.array(points)
+    halves = cut[cut[:, 0] <= 180], cut[cut[:, 0] >= 180] - (360, 0)
+    closed = [[np.vstack([half, half[0]]).round(8).tolist()] for half in halves]
+    return dict(type='MultiPolygon', coordinates=closed)
 
 
 def write_predictions(
