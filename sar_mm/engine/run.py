@@ -119,7 +119,8 @@ class _Run:
 
     def advance(self, phase: Phase, training: PhaseDataset, test: PhaseDataset) -> None:
         settings = {k: v for k, v in phase.config.items() if k not in _NOT_TRAINING}
-        fingerprint = data_digest([settings, training.digest(), self.model_digest])
+        unspoken = _unspoken(settings, reads_weights=phase.number == 1)
+        fingerprint = data_digest([settings, training.digest(), self.model_digest, *unspoken])
         test_digest = data_digest([phase.config['test_evaluator'], test.digest()])
         folder = self.work.folder(phase.number)
         record = self.work.finished(phase.number, fingerprint)
@@ -163,6 +164,22 @@ class _Run:
         self.metric = scores['metric'] or self.metric
         summary = summarise_phase(phase.protocol, scores)
         self.summaries.append(dict(summary, seconds=saved.seconds[-1]))
+
+
+def _unspoken(settings: Any, reads_weights: bool) -> Iterator[Any]:
+    """What shapes the weights besides the settings' values: order, and local files' contents."""
+    if isinstance(settings, (list, tuple)):
+        settings = dict(enumerate(settings))
+    for key in sorted(settings, key=str) if isinstance(settings, dict) else ():
+        value = settings[key]
+        if key in ('steps', 'augments') and isinstance(value, dict):
+            if len(names := [name for name in value if value[name]]) > 1:
+                yield names
+        elif key in ('pretrained', 'load_from', 'checkpoint') and isinstance(value, str):
+            if reads_weights and (path := Path(value).expanduser()).is_file():
+                yield file_digest(path)
+        else:
+            yield from _unspoken(value, reads_weights)
 
 
 def _require_prefix(saved: ModelFile, path: Path, phases: Sequence[Phase]) -> None:

@@ -18,6 +18,8 @@ from sar_mm.files import PARTIAL_FILES, copy_file, file_digest, write_json
 
 MODEL_FILE = 'model.pth'
 RESULTS_FILE = 'results.json'
+#: Rises whenever fingerprints are taken in another way.
+RECORD_VERSION = 2
 
 
 class WorkDir:
@@ -50,8 +52,7 @@ class WorkDir:
 
     def finished(self, phase: int, fingerprint: str) -> dict[str, Any] | None:
         """The record of a phase, if it was trained as this one would be and is still whole."""
-        path = self.folder(phase) / 'record.json'
-        record = json.loads(path.read_bytes()) if path.is_file() else {}
+        record = self._record(phase)
         whole = (
             record.get('fingerprint') == fingerprint
             and self.model(phase).is_file()
@@ -65,6 +66,7 @@ class WorkDir:
         borrowed = lender.finished(phase, fingerprint) if lender else None
         if lender and borrowed:
             if is_main_process():
+                self._keep_if_outdated(phase)
                 copy_file(lender.model(phase), self.model(phase))
             barrier()
         return borrowed
@@ -73,9 +75,10 @@ class WorkDir:
         """Finish a phase, and give its record."""
         phase = len(saved.phases)
         if is_main_process():
+            self._keep_if_outdated(phase)
             saved.save(self.model(phase))
         barrier()
-        record = dict(record, model=file_digest(self.model(phase)))
+        record = dict(record, version=RECORD_VERSION, model=file_digest(self.model(phase)))
         self.save_record(phase, record)
         if is_main_process():
             (self.folder(phase) / RESUME_FILE).unlink(missing_ok=True)
@@ -91,7 +94,20 @@ class WorkDir:
         if is_main_process() and own.exists():
             is_input = previous is not None and own.samefile(previous)
             if is_input or not any(self.path.glob('phase-*')):
-                copy_file(own, self.path / f'previous-{file_digest(own)[:8]}.pth')
+                self._keep(own)
+
+    def _record(self, phase: int) -> dict[str, Any]:
+        path = self.folder(phase) / 'record.json'
+        return json.loads(path.read_bytes()) if path.is_file() else {}
+
+    def _keep_if_outdated(self, phase: int) -> None:
+        """An older record's model may be replaced although its owner has changed nothing."""
+        record = self._record(phase)
+        if record and record.get('version') != RECORD_VERSION and self.model(phase).is_file():
+            self._keep(self.model(phase))
+
+    def _keep(self, model: Path) -> None:
+        copy_file(model, self.path / f'previous-{file_digest(model)[:8]}.pth')
 
     def publish(self, phase: int, results: Mapping[str, Any], restated: ModelFile | None) -> None:
         """The phase's own file is never restated, since later phases know it by its digest."""

@@ -13,7 +13,7 @@ from mmengine.logging import HistoryBuffer
 import sar_mm
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.layouts import MSAR
-from sar_mm.engine import load_phases, score, shipped_config
+from sar_mm.engine import load_phases, score, shipped_config, train
 from sar_mm.engine.draws import train_draws
 from sar_mm.errors import ConfigError, DataError, ModelFileError
 from sar_mm.registry import HOOKS
@@ -135,8 +135,37 @@ def start_from_stock(key, path, value):
 
 @pytest.mark.parametrize('key', ['load_from', 'model.init_cfg'])
 def test_a_stock_checkpoint_starts_the_first_phase(key, chips, tmp_path):
-    tiny.train_classifier(BIC, chips, tmp_path, start_from_stock(key, tmp_path / 'stock.pth', 3.0))
-    assert tiny.weights_of(tmp_path / 'model.pth')['heads.0.bias'].tolist() == [3, 3]
+    for value in (3.0, 5.0):
+        overrides = start_from_stock(key, tmp_path / 'stock.pth', value)
+        tiny.train_classifier(BIC, chips, tmp_path, overrides)
+        assert tiny.weights_of(tmp_path / 'model.pth')['heads.0.bias'].tolist() == [value] * 2
+
+
+@pytest.mark.parametrize(('config', 'key'), [(BIC, 'steps'), (SDDC, 'augments')])
+def test_parts_in_another_order_are_trained_again(config, key, chips, tmp_path):
+    first = load_phases(shipped_config(config), tiny.classifier_overrides(config, chips))[:1]
+    train(first, tmp_path, quiet=True)
+    before = written_at(tmp_path)
+    home = first[0].config if key == 'steps' else first[0].config['model']
+    home[key] = dict(reversed(home[key].items()))
+    train(first, tmp_path, quiet=True)
+    assert written_at(tmp_path) != before
+    assert not list(tmp_path.glob('previous-*'))
+
+
+def test_a_phase_with_an_older_record_is_reused_or_else_kept(chips, tmp_path, monkeypatch):
+    def run():
+        tiny.train_classifier(BIC, chips, tmp_path, {'steps.correction': None}, stop_after=1)
+        tiny.train_classifier(BIC, chips, tmp_path / 'ordered', stop_after=1)
+
+    with monkeypatch.context() as patch:
+        patch.setattr('sar_mm.engine.run._unspoken', lambda *args, **kwargs: ())
+        patch.setattr('sar_mm.engine.work_dir.RECORD_VERSION', None)
+        run()
+    before, replaced = written_at(tmp_path), (tmp_path / 'ordered/model.pth').read_bytes()
+    run()
+    assert written_at(tmp_path) == before
+    assert [path.read_bytes() for path in tmp_path.rglob('previous-*.pth')] == [replaced]
 
 
 def test_a_reused_model_carries_the_settings_of_the_run_that_gave_it(chips, tmp_path, monkeypatch):
