@@ -15,14 +15,14 @@ from sar_mm.apis.predicting import CONFIDENT
 from sar_mm.apis.predictor import Predictor
 from sar_mm.datasets.layouts import build_layout, recognise
 from sar_mm.datasets.layouts.public_scenes import MSAR_NAMES
-from sar_mm.datasets.samples import Box, Sample
+from sar_mm.datasets.samples import Box, Sample, wrong_size
 from sar_mm.datasets.view import abridge
 from sar_mm.errors import DataError
 from sar_mm.evaluation.average_precision import SceneResult, coco_summary, confusions
 from sar_mm.evaluation.metrics import score_chips, score_scenes
 from sar_mm.evaluation.results import format_table
 from sar_mm.files import write_json
-from sar_mm.imagery import Scene
+from sar_mm.imagery import image_size
 from sar_mm.protocol import Protocol, class_key
 
 #: Average precision needs the unsure detections too.
@@ -72,18 +72,9 @@ def _held_out(data: str | Path, task: str, protocol: Protocol) -> tuple[str, lis
             f'it has {", ".join(names) or "no label"}.'
         )
     for sample in samples_known_to(protocol, listing.samples):
-        _require_stated_size(sample)
+        if sample.size and sample.names and (wrong := wrong_size(sample, image_size(sample.path))):
+            raise DataError(f'{wrong} `sar-mm check` lists every such image.')
     return split, listing.samples
-
-
-def _require_stated_size(sample: Sample) -> None:
-    if sample.size and sample.names:
-        with Scene(sample.path) as scene:
-            if sample.size != (scene.width, scene.height):
-                raise DataError(
-                    f'{sample.path} is not of the size that its annotation states, so its scores '
-                    'would be wrong. `sar-mm check` lists every such image.'
-                )
 
 
 def layout_for(root: Path, known: Sequence[str]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import numpy as np
 from sar_mm.datasets.duplicates import find_conflicts, find_duplicates
 from sar_mm.datasets.layouts import Layout, build_layout, recognise
 from sar_mm.datasets.layouts.base import choose_parts
-from sar_mm.datasets.samples import Listing, Problem, Sample
+from sar_mm.datasets.samples import Listing, Problem, Sample, wrong_size
 from sar_mm.errors import DataError
 from sar_mm.imagery import Scene
 from sar_mm.progress import progress
@@ -144,12 +144,8 @@ def _problem_with(sample: Sample, image: _Image | DataError) -> Problem | None:
     if isinstance(image, DataError):
         # Any phase may read a scene that has no box.
         return Problem.from_error(sample.path, image, 'unreadable', names or None)
-    if sample.size not in (None, image.size):
-        message = (
-            'the image is {} x {} px, but its annotation is for {} x {} px, so the boxes may be '
-            'in the wrong place. Scale them, or correct the size.'
-        ).format(*image.size, *sample.size or ())
-        return Problem(sample.path, message, bool(names), 'size', names)
+    if problem := wrong_size(sample, image.size):
+        return problem
     if image.blank:
         return Problem(sample.path, 'every pixel has the same value.', False, 'blank', names)
     return None

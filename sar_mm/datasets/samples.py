@@ -80,6 +80,18 @@ class Listing:
         return Listing(samples, list(self.problems), missing)
 
 
+def wrong_size(sample: Sample, size: tuple[int, int]) -> Problem | None:
+    """The problem, if an image's real size is not the one that its annotation states."""
+    if sample.size in (None, size):
+        return None
+    message = (
+        'the image is {} x {} px, but its annotation is for {} x {} px, so the boxes may be '
+        'in the wrong place. Scale them, or correct the size.'
+    ).format(*size, *sample.size or ())
+    names = tuple(dict.fromkeys(sample.names))
+    return Problem(sample.path, message, bool(names), 'size', names)
+
+
 def share_of(key: str, seed: int) -> float:
     """A number from 0 to 1 that depends on nothing else, so adding files moves no other file."""
     digest = hashlib.sha256(f'{seed}/{key}'.encode(errors='surrogateescape')).digest()

@@ -12,10 +12,10 @@ from typing import Any, Self
 from mmengine.dataset import BaseDataset, Compose
 
 from sar_mm.datasets.layouts import build_layout
-from sar_mm.datasets.samples import Listing, Problem, Sample, share_of
+from sar_mm.datasets.samples import Listing, Problem, Sample, share_of, wrong_size
 from sar_mm.errors import ConfigError, DataError
 from sar_mm.files import data_digest, file_digest
-from sar_mm.imagery import Scaling
+from sar_mm.imagery import Scaling, image_size
 from sar_mm.protocol import Protocol, class_key
 from sar_mm.registry import DATASETS
 
@@ -30,17 +30,23 @@ def is_held_out(sample: Sample, share: float) -> bool:
 
 
 class Catalog:
-    """Reads each listing and hashes each file once, however many phases ask."""
+    """Reads each listing, and measures and hashes each file, once, however many phases ask."""
 
     def __init__(self) -> None:
         self._listings: dict[str, Listing] = {}
         self._digests: dict[Path, str] = {}
+        self._sizes: dict[Path, tuple[int, int]] = {}
 
     def listing(self, layout: Mapping[str, Any], root: Path, split: str) -> Listing:
         key = json.dumps([layout, root, split], sort_keys=True, default=str)
         if key not in self._listings:
             self._listings[key] = build_layout(layout).read(root, split)
         return self._listings[key]
+
+    def size(self, path: Path) -> tuple[int, int]:
+        if path not in self._sizes:
+            self._sizes[path] = image_size(path)
+        return self._sizes[path]
 
     def digest(self, path: Path) -> str:
         if path not in self._digests:
@@ -137,9 +143,17 @@ class PhaseDataset(BaseDataset):
                 keys = set(map(class_key, classes))
                 samples = [s for s in samples if not s.names or keys & set(map(class_key, s.names))]
             found.update(label for sample in samples for label in sample.names)
-            data_list += [self._describe(name, sample) for sample in self.select(samples)]
+            chosen = self.select(samples)
+            problems += self._wrong_sizes(chosen)
+            data_list += [self._describe(name, sample) for sample in chosen]
         self._check(problems, found, data_list)
         return data_list
+
+    def _wrong_sizes(self, samples: list[Sample]) -> list[Problem]:
+        """Only headers are read, and only those of the images that this phase will open."""
+        labelled = {s.path: s for s in samples if s.size and any(map(self.wants, s.names))}
+        found = (wrong_size(sample, self.catalog.size(path)) for path, sample in labelled.items())
+        return list(filter(None, found))
 
     def _on_this_side(self, sample: Sample) -> bool:
         return not self.validation or is_held_out(sample, self.validation) == self.test_mode

@@ -21,5 +21,5 @@ def test_an_image_that_was_resized_after_labelling_is_not_scored(scenes, tmp_pat
     data = shutil.copytree(scenes, tmp_path / 'MSAR')
     path = next(s.path for s in MSAR().read(data, 'test').samples if 'ship' in s.names)
     Image.open(path).resize((256, 256)).save(path)
-    with pytest.raises(DataError, match=f'{path.name} is not of the size'):
+    with pytest.raises(DataError, match=f'{path.name}: the image is 256 x 256 px, but'):
         sar_mm.evaluate(RELEASED / 'detector-v1.pth', data)

@@ -74,6 +74,15 @@ def test_a_missing_image_stops_the_run_unless_skipped(scenes, tmp_path):
     assert len(skipping) == len(view(scenes, 'MSAR', tiny.TWO_PHASES[:1])) - 1
 
 
+@pytest.mark.parametrize('options', [{}, dict(tile=32), dict(test=True)])
+def test_an_image_that_was_resized_after_labelling_stops_the_run(tmp_path, options):
+    for split in ('train', 'test'):
+        write_coco(tmp_path, split, dict(ship=1), ['ship', 'ship'])
+        Image.new('L', (128, 96)).save(tmp_path / split / 'a.png')
+    with pytest.raises(DataError, match=r'^.*a\.png: the image is 128 x 96 px, .* 64 x 64 px.*$'):
+        view(tmp_path, 'COCO', [['ship']], **options)
+
+
 def test_a_class_with_no_sample_is_an_error(chips):
     with pytest.raises(DataError, match='no training sample of tank; its classes are: airplane'):
         view(chips, 'ClassFolders', [['ship', 'tank']], kind='ChipDataset')
