@@ -10,7 +10,7 @@ import torch
 from mmengine import ConfigDict, DefaultScope
 
 from sar_mm.checkpoint import ModelFile
-from sar_mm.errors import ConfigError
+from sar_mm.errors import building
 from sar_mm.models.incremental import Incremental
 from sar_mm.models.vetting import require_registered
 from sar_mm.protocol import Protocol
@@ -22,11 +22,8 @@ MODEL_KINDS = ('MODELS', 'TASK_UTILS', 'WEIGHT_INITIALIZERS')
 def build_model(config: Mapping[str, Any], protocol: Protocol) -> Incremental:
     """An untrained model with one output for each class of the protocol."""
     arguments = ConfigDict(copy.deepcopy(dict(config)), phase_sizes=protocol.sizes)
-    try:
-        with DefaultScope.overwrite_default_scope(SCOPE):
-            model = MODELS.build(arguments)
-    except (KeyError, TypeError) as error:
-        raise ConfigError(f'The model cannot be built from its config: {error}') from error
+    with DefaultScope.overwrite_default_scope(SCOPE), building('model'):
+        model = MODELS.build(arguments)
     for parameter in model.parameters():
         if parameter.ndim == 4:
             parameter.data = parameter.data.to(memory_format=torch.channels_last)

@@ -189,6 +189,13 @@ def test_a_model_that_no_run_there_wrote_is_kept(chips, tmp_path):
     assert [path.read_bytes() for path in tmp_path.glob('previous-*.pth')] == [b'precious']
 
 
+def test_a_value_that_a_models_part_refuses_is_a_config_error(chips, tmp_path):
+    with pytest.raises(ConfigError, match=r'model cannot be built.*dropout'):
+        tiny.train_classifier(
+            BIC, chips, tmp_path, {'model.neck': dict(type='Dropout', drop_prob=2.0)}
+        )
+
+
 def test_a_predecessor_that_does_not_fit_is_refused(gfl_run, scenes, tmp_path):
     def follow(overrides, model='phase-1/model.pth'):
         tiny.train_detector(tiny.HFKR, scenes, tmp_path, overrides, previous=gfl_run / model)
