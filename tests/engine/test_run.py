@@ -289,6 +289,24 @@ def test_bias_correction_is_saved_and_changes_only_the_new_rows(tiny_run):
     assert list(map(len, with_it.memory['exemplars'].values())) == [13] * 4
 
 
+@pytest.mark.parametrize('config', [BIC, 'baselines/icarl-nme-fast_mstar_b2inc2.py'])
+def test_herding_keeps_all_of_a_class_of_three_chips_or_one(config, chips, tmp_path):
+    data = shutil.copytree(chips, tmp_path / 'data')
+    counts = dict(ship=3, bridge=1, oilcan=1, airplane=3)
+    for name, count in counts.items():
+        for path in sorted((data / 'train' / name).iterdir())[count:]:
+            path.unlink()
+    tiny.train_classifier(config, data, tmp_path / 'run', {'steps.herding.per_class': 20})
+    saved = ModelFile.load(tmp_path / 'run/model.pth')
+    distinct = {
+        name: len({chip.numpy().tobytes() for chip in kept})
+        for name, kept in saved.memory['exemplars'].items()
+    }
+    assert distinct == counts
+    assert sar_mm.info(tmp_path / 'run/model.pth')['training_images'] == 8
+    assert all(tensor.isfinite().all() for tensor in saved.weights.values())
+
+
 def test_an_expert_leaves_everything_older_alone(detector_run):
     assert {name.split('.')[0] for name in changed(detector_run)} == {'namer'}
     assert json.loads((detector_run / 'results.json').read_text())['last'] > 80
