@@ -63,7 +63,7 @@ def classifier_overrides(config, data):
     if readout.get('projection'):
         overrides['model.readout.projection'] = 256
     if readout.get('type') == 'KernelRidge':
-        overrides['model.readout.width'] = 512
+        overrides.update({'model.readout.width': 512, 'model.readout.coarse.width': 128})
     return overrides
 
 

@@ -17,7 +17,7 @@ from sar_mm.errors import ConfigError, DataError, ModelFileError
 from tests import tiny
 from tests.test_checkpoint import RELEASED
 
-SMALL = {'model.readout.width': 512}
+SMALL = {'model.readout.width': 512, 'model.readout.coarse.width': 128}
 
 
 @pytest.fixture(scope='module')

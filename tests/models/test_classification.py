@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from scipy.signal import correlate2d
 
 from sar_mm.errors import ConfigError
 from sar_mm.imagery import Scaling, load_image
 from sar_mm.models.backbones import RPCA, SARCNN, FixedFilters, TimmBackbone
+from sar_mm.models.backbones.scattering import Scattering
 from sar_mm.models.classification import LinearHead, MixedClasses, RotatedClasses
 from sar_mm.models.steps import BiasCorrection
 from sar_mm.models.steps.herding import herd
@@ -105,3 +107,28 @@ def test_an_injected_bias_is_removed(options):
     BiasCorrection(**options).after_training(phase)
     torch.testing.assert_close(head.weight, 2 * torch.eye(4), atol=0.2, rtol=0)
     torch.testing.assert_close(head.bias, torch.zeros(4), atol=0.3, rtol=0)
+
+
+def test_scattering_ignores_gain_and_agrees_with_plain_convolutions():
+    chip = torch.rand(1, 1, 48, 48, generator=torch.Generator().manual_seed(0)) + 0.1
+    scattering = Scattering()
+    kernels = scattering.filters[0::2, 0].numpy() + 1j * scattering.filters[1::2, 0].numpy()
+
+    def moduli(plane):
+        padded = np.pad(plane, 3)
+        return [abs(correlate2d(padded, kernel, 'valid'))[::2, ::2] for kernel in kernels]
+
+    def pooled(plane, side):
+        return plane.reshape(side, len(plane) // side, side, -1).mean((1, 3))
+
+    carried = [chip[0, 0].numpy() ** 0.75]
+    cells = [pooled(carried[0], 3)]
+    for side in (24, 12, 6, 3):
+        maps = [modulus for plane in carried for modulus in moduli(plane)]
+        cells += [pooled(plane, 3) for plane in maps]
+        carried = [pooled(plane, side) for plane in carried] + maps[:4]
+    expected = np.sqrt(cells).ravel()
+    assert len(expected) == Scattering.out_channels
+    features = scattering(700 * chip)[0]
+    np.testing.assert_allclose(features, expected / np.linalg.norm(expected), atol=1e-5)
+    assert scattering(0 * chip).isfinite().all()

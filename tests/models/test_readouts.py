@@ -9,6 +9,8 @@ from sar_mm.models.readouts import KernelRidge, Mahalanobis, NearestMean, RidgeH
 from sar_mm.models.readouts.kernel import CLASS_WEIGHT, random_signs
 from sar_mm.models.readouts.ridge import validation_errors
 
+COARSE = dict(channels=5, width=64, share=0.25)
+
 
 def blobs(counts, width=12, spread=0.15, seed=0):
     labels = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
@@ -34,6 +36,7 @@ def learned(kind, features, labels, sizes, **options):
         (RidgeHead, dict(penalty=0.5)),
         (RidgeHead, dict(penalty=0.5, projection=300, cosine=True)),
         (KernelRidge, dict(width=256, calibrate=False)),
+        (KernelRidge, dict(width=256, calibrate=False, coarse=COARSE)),
         (NearestMean, dict(projection=50)),
         (Mahalanobis, {}),
     ],
@@ -77,6 +80,26 @@ def test_random_features_approach_the_exact_balanced_kernel_solution():
     np.testing.assert_allclose(head(probes), exact.predict(probes), atol=0.08)
 
 
+def test_the_coarse_regression_is_solved_apart_and_takes_its_share():
+    (features, labels), probes = blobs([31, 20, 17]), blobs([4] * 3, seed=1)[0]
+
+    def scores(columns, **options):
+        head, _ = learned(
+            KernelRidge, features[:, columns], labels, [2, 1], calibrate=False, **options
+        )
+        return head(probes[:, columns])
+
+    expected = 0.75 * scores(np.s_[:], width=256) + 0.25 * scores(np.s_[-5:], width=64)
+    torch.testing.assert_close(scores(np.s_[:], width=256, coarse=COARSE), expected)
+
+
+def test_near_duplicates_do_not_lower_a_class_s_gain():
+    features, labels = blobs([40, 40])
+    features[:40] = features[:4].repeat(10, 1)
+    head, _ = learned(KernelRidge, features, labels, [2], width=256)
+    assert head.gains[0] == head.gains[1]
+
+
 def test_the_projection_never_changes_since_model_files_do_not_hold_it():
     assert random_signs(2, 8).tolist() == [
         [1, -1, 1, -1, 1, 1, -1, -1],
@@ -92,10 +115,10 @@ def test_the_kernel_statistics_do_not_grow_with_the_chips():
     assert size([3, 3]) == size([300, 300])
 
 
-def test_scores_are_calibrated_and_few_known_targets_are_marked_unknown():
-    head, _ = learned(
-        KernelRidge, *blobs([200] * 4, spread=0.22), [2, 1, 1], width=512, penalty=1.0
-    )
+@pytest.mark.parametrize('coarse', [None, COARSE])
+def test_scores_are_calibrated_and_few_known_targets_are_marked_unknown(coarse):
+    options = dict(width=512, penalty=1.0, coarse=coarse)
+    head, _ = learned(KernelRidge, *blobs([200] * 4, spread=0.22), [2, 1, 1], **options)
     features, labels = blobs([800] * 4, spread=0.22, seed=1)
     probabilities, familiarity = head.judge(features)
     scores, predicted = probabilities.max(1)

@@ -4,8 +4,9 @@ _base_ = ['./chips.py']
 scaling = dict(reference='mean')
 model = dict(
     type='IncrementalClassifier',
-    backbone=dict(type='FixedFilters'),
-    readout=dict(type='KernelRidge'),
+    backbone=dict(type='FixedFilters', scattering=3.0),
+    # The last 1,017 features are the scattering transform's.
+    readout=dict(type='KernelRidge', coarse=dict(channels=1017, width=2048, share=0.4)),
 )
 steps = dict(readout=dict(type='FitReadout', mirror=True))
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sar_mm.models.backbones.gabor import gabor_waves
+from sar_mm.models.backbones.scattering import Scattering
 from sar_mm.registry import MODELS
 
 # Even, so that a mirrored chip is sampled at the mirrored places.
@@ -22,16 +23,7 @@ TARGET_LEVEL = 2.0
 
 def gabor_bank(wavelengths: Sequence[float], turns: int, width: float) -> Tensor:
     """An even and an odd filter of zero mean and unit norm, for each wavelength and direction."""
-    axis = torch.arange(FILTER_SIDE) - (FILTER_SIDE - 1) / 2
-    y, x = torch.meshgrid(axis, axis, indexing='ij')
-    envelope = (-(x**2 + y**2) / (2 * width**2)).exp()
-    filters = [
-        envelope * wave(2 * math.pi / length * (x * math.cos(angle) + y * math.sin(angle)))
-        for length in wavelengths
-        for angle in (math.pi * turn / turns for turn in range(turns))
-        for wave in (torch.cos, torch.sin)
-    ]
-    flat = torch.stack(filters).flatten(1)
+    flat = gabor_waves(FILTER_SIDE, wavelengths, turns, width)[1].flatten(1)
     return F.normalize(flat - flat.mean(1, keepdim=True)).view(-1, 1, FILTER_SIDE, FILTER_SIDE)
 
 
@@ -81,6 +73,7 @@ class FixedFilters(nn.Module):
         side: The upright view's side, a multiple of 8.
         recentre: Centre the views on the bright target, and not on the chip.
         weights: Of the upright and the aligned view in a squared distance; 0 leaves one out.
+        scattering: The same for the whole chip's ``Scattering`` features, which come last.
     """
 
     filters: Tensor
@@ -94,6 +87,7 @@ class FixedFilters(nn.Module):
         wavelengths: Sequence[float] = (10.0, 20.0),
         turns: int = 6,
         width: float = 3.5,
+        scattering: float = 0.0,
     ) -> None:
         super().__init__()
         self.side, self.recentre, self.weights = side, recentre, tuple(weights)
@@ -104,7 +98,10 @@ class FixedFilters(nn.Module):
         self.register_buffer('filters', filters)
         self.register_buffer('mirrored', torch.stack(matches).argmax(-1))
         cells = (side // CELL) ** 2, (ALIGNED_SIDE // CELL // 2) ** 2
-        self.out_channels = [len(signed) * sum(n for n, w in zip(cells, weights, strict=True) if w)]
+        channels = len(signed) * sum(n for n, w in zip(cells, weights, strict=True) if w)
+        self.scattering = Scattering() if scattering else None
+        self.scattering_weight = scattering
+        self.out_channels = [channels + (Scattering.out_channels if scattering else 0)]
 
     def maps(self, views: Tensor) -> Tensor:
         """Each filter's strong responses, pooled over overlapping cells."""
@@ -131,4 +128,6 @@ class FixedFilters(nn.Module):
             maps = (maps + maps.flip(2)[:, self.mirrored[0]])[:, :, :half]
             maps = (maps + maps.flip(3)[:, self.mirrored[1]])[..., :half]
             parts.append(aligned**0.5 * F.normalize(maps.flatten(1)))
+        if self.scattering is not None:
+            parts.append(self.scattering_weight**0.5 * self.scattering(chips))
         return (torch.cat(parts, dim=1),)

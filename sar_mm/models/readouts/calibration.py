@@ -14,9 +14,7 @@ SCALES = torch.logspace(0, 2, 41)
 #: The share of known targets that each of the two tests for an unknown one marks.
 FALSE_ALARMS = 0.025
 #: With n chips, a new chip's score for its own class is about n / (n + this).
-HALF_SCORE_CHIPS = 20
-#: That rule of thumb counts for this many measured chips.
-PRIOR_CHIPS = 5
+HALF_SCORE_CHIPS = 15
 #: No class has more say in the choice of scale than this many chips.
 CLASS_SAY = 30
 
@@ -39,12 +37,12 @@ def _low_quantile(values: Tensor) -> Tensor:
     return values.mean(0) - (reach * values.std(0) if count > 1 else reach)
 
 
-def gains(mean_scores: Tensor, counts: Tensor) -> Tensor:
-    """Factors that bring every class's typical score to 1. A few chips give only low scores."""
-    expected = counts / (counts + HALF_SCORE_CHIPS)
-    measured = (counts - 1).clamp(min=0)
-    typical = (measured * mean_scores + PRIOR_CHIPS * expected) / (measured + PRIOR_CHIPS)
-    return 1 / typical.clamp(min=0.1)
+def gains(counts: Tensor) -> Tensor:
+    """Factors that even out the classes' scores, since a few chips give only low ones.
+
+    Measured scores would mislead: a class whose chips are near-duplicates scores high left out.
+    """
+    return 1 + HALF_SCORE_CHIPS / counts.clamp(min=2)
 
 
 def losses_by_scale(scores: Tensor, labels: Tensor) -> Tensor:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -31,6 +32,21 @@ def random_signs(rows: int, columns: int) -> Tensor:
     return torch.from_numpy(bits.view(np.int8) * 2 - 1).view(rows, columns).float()
 
 
+def _calibration_chips(labels: Tensor) -> Tensor:
+    present = labels.unique()
+    count = max(2, min(CALIBRATION_CHIPS[0], CALIBRATION_CHIPS[1] // len(present)))
+    members = [(labels == label).nonzero()[:, 0] for label in present]
+    return torch.cat([own[:: -(-len(own) // count)] for own in members])
+
+
+class Solution(NamedTuple):
+    #: The Cholesky factor of the penalised Gram matrix.
+    root: Tensor
+    #: For each class, the weight of one chip, and the mean score of its training chips.
+    weights: Tensor
+    fit: Tensor
+
+
 @MODELS.register_module()
 class KernelRidge(Readout):
     """Random Fourier features make exp(-|a - b|²) a dot product, so the kernel's solution needs
@@ -42,6 +58,9 @@ class KernelRidge(Readout):
     Args:
         width: How many such features. The statistics take 2 × width² bytes.
         calibrate: Even out the classes' scores, make them probabilities, and mark unknown targets.
+        coarse: A second regression, on the last ``channels`` features alone, with a ``width`` and
+            a ``share`` of the score. Far from every training chip, where the first one's scores
+            fade, it decides. In one regression, the fine features would leave it nothing to learn.
     """
 
     signs: Tensor
@@ -57,6 +76,7 @@ class KernelRidge(Readout):
         width: int = 6144,
         penalty: float = 0.1,
         calibrate: bool = True,
+        coarse: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(width, **kwargs)
@@ -68,22 +88,34 @@ class KernelRidge(Readout):
         # For the score and for closeness.
         self.register_buffer('thresholds', torch.full((self.num_classes, 2), -1e3))
         self.register_buffer('spreads', torch.ones(2))
+        self.coarse, self.coarse_share = None, 0.0
+        if coarse:
+            self.coarse_share = coarse['share']
+            self.coarse = KernelRidge(
+                coarse['channels'], coarse['width'], penalty, False, num_classes=self.num_classes
+            )
 
     def _hidden(self, features: Tensor) -> Tensor:
-        phases = (2**0.5 * features) @ self.signs
+        phases = (2**0.5 * features[..., -len(self.signs) :]) @ self.signs
         return (
             torch.stack([phases.cos(), phases.sin()], dim=-1).flatten(-2) * (2 / self.width) ** 0.5
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.gains * (self._hidden(features) @ self.weight.T)
+        return self._scores(features, self._hidden(features))
+
+    def _scores(self, features: Tensor, hidden: Tensor) -> Tensor:
+        scores = hidden @ self.weight.T
+        if self.coarse is not None:
+            scores = scores.lerp(self.coarse(features), self.coarse_share)
+        return self.gains * scores
 
     def _whitened(self, hidden: Tensor) -> Tensor:
         return hidden[..., : self.whitener.shape[0]] @ self.whitener.T
 
     def judge(self, features: Tensor) -> tuple[Tensor, Tensor]:
         hidden = self._hidden(features)
-        scores = self.gains * (hidden @ self.weight.T)
+        scores = self._scores(features, hidden)
         best, label = scores.max(1)
         closeness = -self._whitened(hidden).square().sum(1).log()
         margins = (torch.stack([best, closeness], dim=1) - self.thresholds[label]) / self.spreads
@@ -91,6 +123,25 @@ class KernelRidge(Readout):
 
     def learn(self, features: Tensor, labels: Tensor, earlier: Statistics) -> Statistics:
         views = features.view(len(labels), -1, features.shape[-1])
+        statistics, solution = self._solve(views, labels, earlier)
+        if self.coarse is not None:
+            statistics['coarse'], coarse = self.coarse._solve(
+                views, labels, earlier.get('coarse', {})
+            )
+        if not self.calibrate:
+            return statistics
+        chosen = _calibration_chips(labels)
+        probes = views[chosen], labels[chosen]
+        (scores, closeness), fit = self._leave_out(*probes, solution), solution.fit
+        if self.coarse is not None:
+            scores = scores.lerp(self.coarse._leave_out(*probes, coarse)[0], self.coarse_share)
+            fit = fit.lerp(coarse.fit, self.coarse_share)
+        levels = self._calibrate(scores, closeness, probes[1], fit, statistics['counts'], earlier)
+        return {**statistics, **levels}
+
+    def _solve(
+        self, views: Tensor, labels: Tensor, earlier: Statistics
+    ) -> tuple[Statistics, Solution]:
         added = labels.bincount(minlength=self.num_classes).float()
         counts = self.widened(earlier.get('counts'), added) + added
         # More chips of a known class share its weight with those that came before.
@@ -100,7 +151,7 @@ class KernelRidge(Readout):
         # Only the lower triangle of the Gram matrix is kept, in stripes of rows.
         edges = [self.width * stripe // STRIPES for stripe in range(STRIPES + 1)]
         stripes = [np.s_[top:bottom, :bottom] for top, bottom in pairwise(edges)]
-        gram = features.new_zeros(self.width, self.width)
+        gram = views.new_zeros(self.width, self.width)
         for stripe, saved in zip(stripes, earlier.get('gram', ()), strict=False):
             gram[stripe] = saved
         sums = self.widened(earlier.get('sums'), self.weight)
@@ -120,20 +171,14 @@ class KernelRidge(Readout):
         gram.diagonal().add_(self.penalty)
         root = torch.linalg.cholesky(gram)
         self.weight.copy_(torch.cholesky_solve(sums.T, root).T)
-        if self.calibrate:
-            left_out = self._leave_out(views, labels, weights, root)
-            statistics.update(self._calibrate(*left_out, added, statistics, earlier))
-        return statistics
+        fit = ((sums * self.weight).sum(1) / mass.clamp(min=1e-6)).clamp(min=1e-6)
+        return statistics, Solution(root, weights, fit)
 
     def _leave_out(
-        self, views: Tensor, labels: Tensor, weights: Tensor, root: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Some chips' exact scores and closeness under the solution without them, and labels."""
-        present = labels.unique()
-        count = max(2, min(CALIBRATION_CHIPS[0], CALIBRATION_CHIPS[1] // len(present)))
-        members = [(labels == label).nonzero()[:, 0] for label in present]
-        chosen = torch.cat([own[:: -(-len(own) // count)] for own in members])
-        hidden, labels = self._hidden(views[chosen]), labels[chosen]
+        self, views: Tensor, labels: Tensor, solution: Solution
+    ) -> tuple[Tensor, Tensor]:
+        """Each of these chips' exact scores and closeness under the solution without it."""
+        hidden, (root, weights, _) = self._hidden(views), solution
 
         def without_own(whitened: Tensor, values: Tensor) -> Tensor:
             leverage = weights[labels, None, None] * whitened @ whitened.mT
@@ -150,30 +195,29 @@ class KernelRidge(Readout):
         self.whitener.copy_(torch.linalg.inv(root[:side, :side]))
         part = whitened[..., :side]
         variances = without_own(part, part @ part.mT)[:, 0]
-        return scores, -variances.clamp(min=1e-12).log(), labels
+        return scores, -variances.clamp(min=1e-12).log()
 
     def _calibrate(
         self,
         scores: Tensor,
         closeness: Tensor,
         labels: Tensor,
-        added: Tensor,
-        now: Statistics,
+        fit: Tensor,
+        counts: Tensor,
         earlier: Statistics,
     ) -> Statistics:
         # An old class's scores sink as look-alikes arrive, in step with its mean training score.
-        fit = ((now['sums'] * self.weight).sum(1) / now['mass'].clamp(min=1e-6)).clamp(min=1e-6)
         evidence = torch.stack(
             [scores.gather(1, labels[:, None])[:, 0] / fit[labels], closeness], 1
         )
         measured = calibration.class_levels(evidence, labels, self.num_classes)
-        share = added / now['counts'].clamp(min=1)
+        share = (counts - self.widened(earlier.get('counts'), counts)) / counts.clamp(min=1)
         levels = self.widened(earlier.get('levels'), measured).lerp(measured, share[:, None, None])
-        self.gains.copy_(calibration.gains(fit * levels[:, 0, 0], now['counts']))
+        self.gains.copy_(calibration.gains(counts))
         units = torch.stack([fit * self.gains, torch.ones_like(fit)], dim=1)
         mean, low = (levels * units[:, None]).unbind(1)
         self.thresholds.copy_(low)
-        self.spreads.copy_((now['counts'] @ (mean - low) / now['counts'].sum()).clamp(min=1e-3))
+        self.spreads.copy_((counts @ (mean - low) / counts.sum()).clamp(min=1e-3))
         losses = calibration.losses_by_scale(self.gains * scores, labels).cpu()
         losses += earlier.get('losses', 0)
         self.scale.copy_(calibration.SCALES[losses.argmin()])
