@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import sar_mm  # noqa: F401  Its fixes must precede a test's own import of mmdet.
 from tests import tiny
 
 REPOSITORY = Path(__file__).parent.parent

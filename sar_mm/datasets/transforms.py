@@ -96,3 +96,31 @@ class CropRoundTarget:
         ]
         image = results['img'][y1:y2, x1:x2]
         return dict(results, img=image, img_shape=image.shape, instances=kept)
+
+
+@TRANSFORMS.register_module()
+class PreferClutter:
+    """Drops most crops whose background is plain, such as open sea, which teach little.
+
+    The data set draws another scene for each. It takes amplitude divided by the scene's mean, and
+    goes before ``LoadAnnotations``.
+
+    Args:
+        plain: The share of plain crops to keep.
+        busy: A crop is always kept if the log level of its cells varies this much off the targets.
+    """
+
+    CELL = 16
+
+    def __init__(self, plain: float = 0.2, busy: float = 0.3) -> None:
+        self.plain, self.busy = plain, busy
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any] | None:
+        shape = -(-np.array(results['img'].shape) // self.CELL)
+        cells = cv2.resize(results['img'], shape[::-1], interpolation=cv2.INTER_AREA)
+        background = np.ones(shape, bool)
+        for target in results['instances']:
+            x1, y1, x2, y2 = (int(value) // self.CELL for value in target['bbox'])
+            background[y1 : y2 + 1, x1 : x2 + 1] = False
+        spread = np.log1p(cells[background]).std() if background.any() else self.busy
+        return results if np.random.rand() < max(self.plain, spread / self.busy) else None

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from sar_mm.datasets.samples import Box, Sample
-from sar_mm.datasets.transforms import CentreCrop, CropRoundTarget
+from sar_mm.datasets.transforms import CentreCrop, CropRoundTarget, PreferClutter
 from sar_mm.datasets.view import build_dataset
 from sar_mm.datasets.windows import cut_scene
 from sar_mm.engine import load_phases, shipped_config
@@ -159,3 +159,19 @@ def test_the_aircraft_config_reads_every_real_box(real_data):
         )
     assert [counts[label] for label in range(7)] == [3730, 1771, 309, 1187, 2557, 2645, 4264]
     assert counts.total() == 16_463
+
+
+def test_a_coast_is_always_kept_and_open_sea_one_time_in_five():
+    np.random.seed(0)
+    sea = np.random.rayleigh(0.8, (96, 100)).astype('float32')
+    coast, ship = sea.copy(), sea.copy()
+    coast[:, :40] *= 6
+    ship[30:50, 20:70] = 40
+
+    def kept(image, *boxes):
+        crop = dict(img=image, instances=[dict(bbox=box) for box in boxes])
+        return np.mean([PreferClutter()(crop) is not None for _ in range(500)])
+
+    assert kept(coast) == 1
+    assert kept(sea) == pytest.approx(0.2, abs=0.06)
+    assert kept(ship, [20, 30, 70, 50]) == pytest.approx(0.2, abs=0.06)

@@ -91,3 +91,18 @@ def test_a_batch_with_no_box_and_no_response_gives_every_parameter_a_finite_grad
         student.loss(torch.randn(2, 1, 96, 128), [scene(0, [2]), scene(0, [2])]).values()
     ).backward()
     assert all(p.grad is not None and p.grad.isfinite().all() for p in student.parameters())
+
+
+@pytest.mark.parametrize('size', [(5, 5), (30, 4), (6, 60), (200, 40)])
+def test_the_recommended_expert_learns_from_boxes_that_atss_passes_over(size):
+    def box_loss(**overrides):
+        config = 'recommended/detector_msar_2+2.py'
+        expert = detector(config, phase=1, **tiny.SMALL_EXPERTS, **overrides).experts[0]
+        sample = scene(1, [0], (256, 256))
+        sample.gt_instances.bboxes = (
+            132 + torch.tensor([size * 2]) * torch.tensor([-1, -1, 1, 1]) / 2
+        )
+        return expert.loss(torch.randn(1, 48, 32, 32), [sample])['loss_bbox']
+
+    assert box_loss() > 0
+    assert box_loss(**{'model.expert.bbox_head.every_box': False}) == 0

@@ -12,7 +12,7 @@ model = dict(
         type='IncrementalGFL',
         backbone=dict(_resnet, stages=('layer2', 'layer3'), outputs=2),
         neck=dict(_base_.model.neck, in_channels=[128, 256], out_channels=64),
-        bbox_head=dict(_base_.model.bbox_head, in_channels=64, feat_channels=64),
+        bbox_head=dict(_base_.model.bbox_head, in_channels=64, feat_channels=64, every_box=True),
         train_cfg=_base_.model.train_cfg,
     ),
     namer=dict(
@@ -33,6 +33,7 @@ train_dataloader = dict(
         pipeline=[
             dict(type='LoadSarImage', cache_mb=1024),
             dict(type='CropRoundTarget', size=192, anywhere=0.4),
+            dict(type='PreferClutter'),
             dict(type='mmdet.LoadAnnotations'),
             dict(
                 type='mmdet.RandomFlip', prob=0.75, direction=['horizontal', 'vertical', 'diagonal']

@@ -7,6 +7,7 @@ from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor
 
 BACKGROUND = -1
+NEAR_BEST = 0.9
 
 
 def inside(points: Tensor, boxes: Tensor) -> Tensor:
@@ -15,7 +16,13 @@ def inside(points: Tensor, boxes: Tensor) -> Tensor:
 
 
 def assign_atss(
-    anchors: Tensor, level_sizes: list[int], valid: Tensor, boxes: Tensor, images: Tensor, topk: int
+    anchors: Tensor,
+    level_sizes: list[int],
+    valid: Tensor,
+    boxes: Tensor,
+    images: Tensor,
+    topk: int,
+    finest_stride: float | None = None,
 ) -> Tensor:
     """For each of B×N locations, the index of its box or ``BACKGROUND``.
 
@@ -23,6 +30,8 @@ def assign_atss(
         valid: B×N, false in an image's padding.
         boxes: M×4, the boxes of every image.
         images: M, the image that each box is in.
+        finest_stride: Given this, no box goes without a location. One that is thinner reaches
+            out to the nearest, and the threshold stays below each box's best overlap.
     """
     assigned = torch.full((valid.numel(),), BACKGROUND, device=valid.device)
     if not len(boxes):
@@ -43,7 +52,13 @@ def assign_atss(
     mean = overlaps.nanmean(1, keepdim=True)
     count = overlaps.isfinite().sum(1, keepdim=True)
     spread = ((overlaps - mean).square().nansum(1, keepdim=True) / (count - 1)).sqrt()
-    positive = (overlaps >= mean + spread) & inside(points[candidates], boxes[:, None])
+    slack = (1.01 * (finest_stride or 0) - (boxes[:, 2:] - boxes[:, :2])).clamp(min=0) / 2
+    reach = boxes + torch.cat([-slack, slack], dim=1)
+    within, threshold = inside(points[candidates], reach[:, None]), mean + spread
+    if finest_stride:
+        best_within = (overlaps * within).nan_to_num().amax(1, keepdim=True)
+        threshold = threshold.minimum(NEAR_BEST * best_within)
+    positive = (overlaps >= threshold) & within
 
     # A location that several boxes claim goes to the one that it overlaps most.
     owners = positive.nonzero()[:, 0]

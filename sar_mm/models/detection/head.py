@@ -32,14 +32,21 @@ class IncrementalGFLHead(GFLHead):
         train_old_outputs: Teach every output from the labels, as plain fine-tuning does.
         exclusion_weight: The weight of a loss that the papers lack: a target labelled as a new
             class is none of the old ones. It matters where new classes look like old ones.
+        every_box: Give each box a location. ATSS gives none to some thin and some large ones,
+            which are then taught as background.
     """
 
     def __init__(
-        self, train_old_outputs: bool = False, exclusion_weight: float = 0.0, **kwargs: Any
+        self,
+        train_old_outputs: bool = False,
+        exclusion_weight: float = 0.0,
+        every_box: bool = False,
+        **kwargs: Any,
     ) -> None:
         with DefaultScope.overwrite_default_scope('mmdet'):
             super().__init__(**kwargs)
         self.train_old_outputs, self.exclusion_weight = train_old_outputs, exclusion_weight
+        self.every_box = every_box
 
     def outputs(self, features: Sequence[Tensor]) -> DenseOutputs:
         towers, logits, box_logits = [], [], []
@@ -82,6 +89,7 @@ class IncrementalGFLHead(GFLHead):
             boxes,
             torch.repeat_interleave(counts),
             self.assigner.topk,
+            float(outputs.strides[0]) if self.every_box else None,
         )
         positive = assigned != BACKGROUND
         matched, locations = assigned[positive], positive.nonzero()[:, 1]
