@@ -12,7 +12,9 @@ from sar_mm.evaluation.results import format_table
 
 SARCNN, BIC = 'incsar/sarcnn_mstar_b4inc1', 'bic/resnet18-fast_mstar_b2inc2'
 SDDC, BEST = 'sddc/resnet18-fast_mstar_b4inc1-5shot', 'recommended/classifier_mstar'
-VIT_TI = 'vit_tiny_patch16_224.augreg_in21k_ft_in1k'
+LITE = 'incsar/incsar-lite_mstar_b4inc1'
+VIT_TI = {'model.backbone.vit.backbone.name': 'vit_tiny_patch16_224.augreg_in21k_ft_in1k'}
+PADDED = {f'{side}_dataloader.dataset.pipeline.1.size': 224 for side in ('train', 'test')}
 
 
 class Row(NamedTuple):
@@ -27,9 +29,9 @@ SUITES: dict[str, dict[str, Row]] = dict(
     papers={
         'incsar': Row('incsar/incsar_mstar_b4inc1'),
         'incsar-padded': Row('incsar/incsar-padded_mstar_b4inc1'),
-        'incsar-lite, ViT-Ti': Row(
-            'incsar/incsar-lite_mstar_b4inc1', {'model.backbone.vit.backbone.name': VIT_TI}
-        ),
+        'incsar-lite': Row(LITE),
+        'incsar-lite, ViT-Ti': Row(LITE, VIT_TI),
+        'incsar-lite, ViT-Ti, padded': Row(LITE, {**VIT_TI, **PADDED}),
         'incsar-latt': Row('incsar/incsar-latt_mstar_b4inc1'),
         'bic': Row('bic/resnet18_mstar_b2inc2'),
         'sddc': Row('sddc/resnet18_mstar_b4inc1-5shot', draws=10),
@@ -63,6 +65,7 @@ SUITES: dict[str, dict[str, Row]] = dict(
         'bic-fast': Row('bic/resnet18-fast_acd_b4inc1'),
         'sddc-fast, five shots': Row('sddc/resnet18-fast_acd_b4inc1-5shot', draws=3),
         'sarcnn, then MSTAR': Row('incsar/sarcnn_acd-mstar_b4inc1'),
+        'bic-fast, then MSTAR': Row('bic/resnet18-fast_acd-mstar_b4inc1'),
     },
     recommended={
         'B4Inc1, 3 orders': Row(f'{BEST}_b4inc1', draws=3, vary='order'),

@@ -8,7 +8,7 @@ import platform
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +73,12 @@ def run(
     results = train(phases, work_dir, previous, resume='if-unchanged', quiet=True)
     print(f'{work_dir}: average {results["average"]:.2f}, last {results["last"]:.2f}', flush=True)
     return results
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def command_cost(*arguments: object) -> list[float]:

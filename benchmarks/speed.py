@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +13,13 @@ from mmengine.dataset import Compose, default_collate
 from mmpretrain import ImageClassificationInferencer
 
 import sar_mm
-from benchmarks.common import benchmark_parser, command_cost, hardware, write_mosaic
+from benchmarks.common import benchmark_parser, command_cost, hardware, seconds, write_mosaic
 from sar_mm.apis.predictor import Predictor
 from sar_mm.checkpoint import ModelFile
 from sar_mm.evaluation.results import format_table
 from sar_mm.imagery import Scaling, Scene, find_images, load_image, tile_windows
 from sar_mm.models import restore_model
 from sar_mm.registry import SCOPE
-
-
-def seconds(work: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def test_pipeline(saved: ModelFile) -> list[dict[str, Any]]:

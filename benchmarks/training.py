@@ -1,0 +1,65 @@
+"""Training time against other code. Run it with nothing else on the machine."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from benchmarks.classification import BEST, SARCNN
+from benchmarks.common import benchmark_parser, composed_scenes, hardware, run, seconds
+from benchmarks.detection import EXCLUSION, HFKR
+from benchmarks.stock import STOCK
+from sar_mm.engine import shipped_config
+from sar_mm.evaluation.results import format_table
+
+TRAIN = Path(__file__).parent.parent / 'tools/train.py'
+
+
+def against_peer(command: str, data: Path, out: Path) -> list[list[Any]]:
+    """Whole commands, with start-up and every phase's scoring. The peer prints its own score."""
+    theirs = seconds(lambda: subprocess.run(shlex.split(command), check=True))
+    lines: list[list[Any]] = [['The peer', None, theirs, None]]
+    for config in (SARCNN, f'{BEST}_b4inc1'):
+        options = '--data-root', data / 'mstar', '--work-dir', out / config
+        arguments = [sys.executable, TRAIN, shipped_config(f'{config}.py'), *options]
+        ours = seconds(lambda: subprocess.check_output(arguments))  # noqa: B023
+        score = json.loads((out / config / 'results.json').read_text())['average']
+        lines.append([config, score, ours, theirs / ours])
+    return lines
+
+
+def against_mmdet(root: Path, out: Path) -> list[list[Any]]:
+    """The second phase of HFKR's fast recipe, with the paper's losses."""
+    run('hfkr/gfl-fast_composed_2.py', root, out / 'base')
+    theirs, ours = (
+        run(HFKR, root, out / name, {EXCLUSION: 0, **more}, out / 'base/model.pth')['phases'][-1]
+        for name, more in (('stock', STOCK), ('ours', {}))
+    )
+    return [
+        ["HFKR, mmdet's defaults", theirs['all'], theirs['seconds'], None],
+        ['HFKR', ours['all'], ours['seconds'], theirs['seconds'] / ours['seconds']],
+    ]
+
+
+def main() -> None:
+    parser = benchmark_parser(__doc__)
+    parser.add_argument('--peer', help="a command that runs B4Inc1 with IncSAR's authors' CNN")
+    parser.add_argument('--hfkr', action='store_true', help="time HFKR against mmdet's defaults")
+    arguments = parser.parse_args()
+    out = arguments.out / 'training'
+    shutil.rmtree(out, ignore_errors=True)
+    lines: list[list[Any]] = [['Run', 'Score', 'Seconds', 'Ratio']]
+    if arguments.hfkr:
+        lines += against_mmdet(composed_scenes(arguments.data, arguments.out, 'apart'), out)
+    if arguments.peer:
+        lines += against_peer(arguments.peer, arguments.data, out)
+    print(f'\n{hardware()}\n{format_table(lines)}')
+
+
+if __name__ == '__main__':
+    main()
