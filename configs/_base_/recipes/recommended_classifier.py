@@ -6,7 +6,9 @@ model = dict(
     type='IncrementalClassifier',
     backbone=dict(type='FixedFilters', scattering=3.0),
     # The last 1,017 features are the scattering transform's.
-    readout=dict(type='KernelRidge', coarse=dict(channels=1017, width=2048, share=0.4)),
+    readout=dict(
+        type='KernelRidge', penalty=0.03, coarse=dict(channels=1017, width=2048, share=0.4)
+    ),
 )
 steps = dict(readout=dict(type='FitReadout', mirror=True))
 
