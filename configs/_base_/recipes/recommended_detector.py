@@ -42,6 +42,6 @@ train_dataloader = dict(
         ],
     ),
 )
-train_cfg = dict(_delete_=True, type='TargetBudgetLoop', targets=28000)
+train_cfg = dict(_delete_=True, type='TargetBudgetLoop', targets=40000)
 optim_wrapper = dict(optimizer=dict(lr=1e-3))
 increment = dict(train_cfg=dict(targets=7000))
