@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sar_mm.errors import ConfigError
 from sar_mm.models.backbones.gabor import gabor_waves
 
 SCALES, TURNS, GRID = 4, 4, 3
@@ -36,12 +37,15 @@ class Scattering(nn.Module):
         return moduli.reshape(-1, maps.shape[1] * TURNS, *moduli.shape[2:])
 
     def forward(self, chips: Tensor) -> Tensor:
+        cell, rest = divmod(int(chips.shape[-1]), GRID)
+        if rest or cell % 2**SCALES:
+            raise ConfigError(f'Scattering needs chips of 48, 96, ... px, not {chips.shape[-1]}.')
         level = chips.mean((2, 3), keepdim=True).clamp(min=1e-12)
         # The chip comes first, then the first-order maps so far.
         carried = (chips / level).clamp(min=1e-12) ** COMPRESSION
-        cells = [F.adaptive_avg_pool2d(carried, GRID)]
-        for _ in range(SCALES):
+        cells = [F.avg_pool2d(carried, cell)]
+        for scale in range(1, SCALES + 1):
             moduli = self.moduli(carried)
-            cells.append(F.adaptive_avg_pool2d(moduli, GRID))
+            cells.append(F.avg_pool2d(moduli, cell >> scale))
             carried = torch.cat([F.avg_pool2d(carried, 2), moduli[:, :TURNS]], dim=1)
         return F.normalize(torch.cat(cells, dim=1).sqrt().flatten(1))
