@@ -127,7 +127,9 @@ def _is_within_none(settings: Any, key: str) -> bool:
 def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     config = Config(copy.deepcopy(settings))
     try:
-        config.merge_from_dict(copy.deepcopy(dict(overrides)))
+        # One at a time, so that a later key can reach into a list that an earlier one set.
+        for key, value in overrides.items():
+            config.merge_from_dict({key: copy.deepcopy(value)})
     except (KeyError, TypeError) as error:
         raise ConfigError(f'An override does not fit the config: {error}') from error
     return plain(config.to_dict())

@@ -1,6 +1,6 @@
 import pytest
 
-from sar_mm.engine import load_phases
+from sar_mm.engine import load_phases, shipped_config
 from sar_mm.errors import ConfigError
 
 
@@ -89,3 +89,12 @@ def test_only_the_order_seed_moves_classes(write, tmp_path):
 def test_a_broken_config_is_named(write, text):
     with pytest.raises(ConfigError, match=r'bad\.py'):
         load_phases(write('bad.py', text))
+
+
+def test_an_override_reaches_into_a_list_that_an_earlier_one_set():
+    pipeline = 'train_dataloader.dataset.pipeline'
+    overrides = {pipeline: [dict(type='CentreCrop', size=96)], f'{pipeline}.0.size': 48}
+    phase = load_phases(shipped_config('recommended/classifier_mstar_b2inc2.py'), overrides)[1]
+    assert phase.config['train_dataloader']['dataset']['pipeline'] == [
+        dict(type='CentreCrop', size=48)
+    ]
