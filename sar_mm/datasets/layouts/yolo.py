@@ -12,15 +12,17 @@ from typing import Any
 
 import yaml
 
-from sar_mm.datasets.layouts.base import Layout, withdrawn
+from sar_mm.datasets.layouts.base import Layout, in_no_split, withdrawn
 from sar_mm.datasets.layouts.boxes import add_scene, check_count, number
 from sar_mm.datasets.layouts.folders import (
     by_stem,
     child,
     listed_stems,
     part_folders,
+    part_in,
     part_lists,
     part_of,
+    parts_in,
     relative_id,
     tails,
     unwrap,
@@ -55,20 +57,15 @@ class YOLO(Layout):
         return _part_sources(folder)
 
     def list_part(self, folder: Path, part: str | None) -> Listing:
-        files = list(walk(folder))
-        images = _paired(by_stem(filter(is_image, files), folder))
-        labels = _paired(by_stem(filter(_is_label_file, files), folder))
-        labels = {
-            key: paths
-            for key, paths in labels.items()
-            if key in images or not _is_other_text(paths[0])
-        }
-        # Plots and notes lie outside the folders that hold both images and labels.
-        homes = {_home(key) for key in images} & {_home(key) for key in labels}
-        keys = {key for key in images | labels if '*' in key or _home(key) in homes}
+        images, labels, keys = _scene_files(folder)
         listing = Listing()
         if part:
-            keys = _select(folder, _part_sources(folder)[part], keys, listing)
+            sources = _part_sources(folder)
+            chosen = _select(folder, sources.pop(part), keys, listing)
+            others = [source for paths in sources.values() for source in paths]
+            unplaced = (keys & images.keys()) - chosen - _select(folder, others, keys, Listing())
+            listing.problems += in_no_split(part, [images[key][0] for key in unplaced])
+            keys = chosen
         class_names, keypoints = _name_finder(folder), 'kpt_shape' in _settings(folder)[1]
         for key in sorted(keys):
             pair = images.get(key, []), labels.get(key, [])
@@ -78,6 +75,19 @@ class YOLO(Layout):
             problem = Problem(images[bare[0]][0], message, False, 'missing-annotation')
             listing.problems.append(problem)
         return listing
+
+
+def _scene_files(folder: Path) -> tuple[dict[str, list[Path]], dict[str, list[Path]], set[str]]:
+    """Images and label files by the key that pairs them, and the keys that are scenes."""
+    files = list(walk(folder))
+    images = _paired(by_stem(filter(is_image, files), folder))
+    labels = _paired(by_stem(filter(_is_label_file, files), folder))
+    labels = {
+        key: paths for key, paths in labels.items() if key in images or not _is_other_text(paths[0])
+    }
+    # Plots and notes lie outside the folders that hold both images and labels.
+    homes = {_home(key) for key in images} & {_home(key) for key in labels}
+    return images, labels, {key for key in images | labels if '*' in key or _home(key) in homes}
 
 
 def _pair_key(stem: str) -> str:
@@ -146,7 +156,8 @@ def _settings(folder: Path) -> tuple[Path, dict[str, Any]]:
 
 def _part_sources(folder: Path) -> dict[str, list[Path]]:
     """The folders or lists of each part: those that the YAML file gives, or the usual ones."""
-    found = part_folders(folder) or part_folders(child(folder, 'images') or folder)
+    usual = part_folders(folder) or part_folders(child(folder, 'images') or folder)
+    found = dict(usual)
     files = list_folder(folder)[1]
     pictured = {path.stem for path in files if is_image(path)}
     for path in files:
@@ -156,6 +167,7 @@ def _part_sources(folder: Path) -> dict[str, list[Path]]:
     if not found:
         # A set that was converted from VOC keeps its lists.
         found = {part: [path] for part, path in part_lists(child(folder, 'ImageSets')).items()}
+    stated = found != usual
     source, settings = _settings(folder)
     for key, entries in settings.items():
         if not entries or not (part := part_of(key)) or (key != part and part in settings):
@@ -167,13 +179,31 @@ def _part_sources(folder: Path) -> dict[str, list[Path]]:
             options = (folder / tail for tail in tails(written_path(entry)))
             paths += islice(filter(_exists, options), 1)
         if paths:
-            found[part] = paths
+            found[part], stated = paths, True
+    if not stated:
+        found |= _split_folders_at_any_depth(folder, usual)
     # Ultralytics insists on a `val`, so unsplit data gives it the training images.
     return {
         part: paths
         for part, paths in found.items()
         if part == 'train' or paths != found.get('train')
     }
+
+
+def _split_folders_at_any_depth(folder: Path, usual: Collection[str]) -> dict[str, list[Path]]:
+    """Only scenes count: a training run leaves its plots in ``runs/detect/val``."""
+    images, _, keys = _scene_files(folder)
+    homes = {path.parent for key in keys for path in images.get(key, [])}
+    names = {f'{relative_id(home, folder)}/': home for home in sorted(homes)}
+    parts = parts_in(names) or usual
+    found: dict[str, list[Path]] = {}
+    for name, home in names.items():
+        if (part := part_in(name)) and part in parts:
+            while part_in(f'{relative_id(home.parent, folder)}/'):
+                home = home.parent
+            if home not in found.setdefault(part, []):
+                found[part].append(home)
+    return found
 
 
 def _exists(path: Path) -> bool:

@@ -16,6 +16,7 @@ def labels(data, split, layout=None, under='.'):
         ('TRAIN/{}/day 1', 'TEST/{}/day 2/night'),
         ('archive/set/Training/{}', 'archive/set/valid/{}'),
         ('{}/train', '{}/test'),
+        ('{}/day/train', '{}/day/test'),
         ('17_DEG/{}', '15_DEG/{}'),
         ('TARGETS/TRAIN/17_DEG/{}/SN_9563', 'TARGETS/TEST/15_DEG/{}/SN_9563'),
         (

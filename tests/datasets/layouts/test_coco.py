@@ -118,3 +118,12 @@ def test_faults_are_fatal(data, section, changes, cause):
     (problem,) = edited(data, section, **changes).problems
     assert problem.fatal
     assert cause in problem.message
+
+
+def test_split_folders_at_any_depth(data):
+    scenes = {f'day/{part}/1.jpg': [SHIP] for part in ('train', 'test')}
+    data.images(*(f'images/{name}' for name in scenes))
+    data.coco('annotations.json', scenes, {'ship': 1})
+    for split in ('train', 'test'):
+        samples = COCO().read(data.root, split).samples
+        assert [sample.id for sample in samples] == [f'images/day/{split}/1.jpg']

@@ -212,3 +212,8 @@ def test_other_arrangements(data, xml, images, train):
     assert recognise(data.root) == dict(type='VOC')
     assert ids(data, 'train') == [train]
     assert not VOC().read(data.root, 'train').problems
+
+
+def test_split_folders_at_any_depth(data):
+    data.voc({'day/train/1': [SHIP], 'day/test/1': [SHIP]})
+    assert (ids(data, 'train'), ids(data, 'test')) == (['day/train/1'], ['day/test/1'])

@@ -139,3 +139,42 @@ def test_a_label_file_named_like_a_split_is_still_labels(data, images, labels):
         data.write(f'{labels}{stem}.txt', LINE)
     assert not YOLO().has_splits(data.root)
     assert [sample.names for sample in YOLO().read(data.root, 'train').samples] == [['tank']] * 2
+
+
+def scenes(data, *homes):
+    data.write('classes.txt', 'ship\ntank')
+    for home in homes:
+        data.images(f'images/{home}/1.png')
+        data.write(f'labels/{home}/1.txt', LINE)
+
+
+def homes(data, split):
+    samples = YOLO().read(data.root, split).samples
+    return [sample.id.removeprefix('images/').removesuffix('/1') for sample in samples]
+
+
+@pytest.mark.parametrize(
+    ('train', 'test'),
+    [
+        (['day/train', 'night/train'], ['day/test', 'night/test']),
+        (['a/b/Training/c'], ['a/b/valid', 'a/b/valid/c']),
+        (['day', 'night'], ['day/test']),
+        (['day'], ['day/test', 'test']),
+        (['day/train', 'train'], ['day/test']),
+        (['day/train', 'night'], []),
+    ],
+)
+def test_split_folders_at_any_depth(data, train, test):
+    scenes(data, *train, *test)
+    data.images('runs/detect/train/results.png', 'runs/detect/val/curve.png')
+    assert (homes(data, 'train'), homes(data, 'test')) == (train, test)
+    assert not YOLO().read(data.root, 'train').problems
+
+
+def test_lists_outrank_nested_folders_and_scenes_in_no_split_are_reported(data):
+    scenes(data, 'day/train', 'day/test', 'night')
+    (problem,) = YOLO().read(data.root, 'train').problems
+    assert (problem.path, problem.kind) == (data.root / 'images/night/1.png', 'split')
+    data.write('train.txt', 'images/day/train/1.png\nimages/day/test/1.png')
+    data.write('test.txt', 'images/night/1.png')
+    assert (homes(data, 'train'), homes(data, 'test')) == (['day/test', 'day/train'], ['night'])
