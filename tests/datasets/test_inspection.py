@@ -2,10 +2,12 @@ import shutil
 import zlib
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from sar_mm.datasets.inspection import find_duplicates, inspect_data
 from sar_mm.datasets.samples import Sample
+from sar_mm.errors import DataError
 
 
 def chips(root, *names):
@@ -95,3 +97,10 @@ def test_duplicates_have_the_same_bytes_and_window(tmp_path):
     assert summary(find_duplicates([train, absent], [*test, part, absent])) == [
         ('duplicate', 'copy', False)
     ]
+
+
+def test_scene_sets_side_by_side_are_not_classes_of_chips(scenes, tmp_path):
+    for name in ('day', 'night'):
+        shutil.copytree(scenes, tmp_path / name)
+    with pytest.raises(DataError, match='day'):
+        inspect_data(tmp_path)

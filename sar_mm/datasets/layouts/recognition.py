@@ -31,10 +31,9 @@ _SCENE_SETS = {
 }
 _SAR_ACD = 3032, {'a220', 'a320321', 'a330', 'arj21', 'boeing737', 'boeing787'}
 _FILES_SNIFFED = 20
-_NOT_CLASSES = {
-    *('images', 'jpegimages', 'pngimages', 'img', 'imgs'),
-    *('annotations', 'labels', 'labeltxt', 'imagesets'),
-}
+_IMAGE_FOLDERS = {'images', 'jpegimages', 'pngimages', 'img', 'imgs'}
+_LABEL_FOLDERS = {'annotations', 'labels', 'labeltxt', 'imagesets'}
+_NOT_CLASSES = _IMAGE_FOLDERS | _LABEL_FOLDERS
 
 
 def recognise(root: str | Path) -> dict[str, Any]:
@@ -78,6 +77,10 @@ def _chip_set(root: Path) -> dict[str, Any]:
             f'{root} looks like scenes, but holds no annotations that can be read. If they lie '
             f'beside it, give the folder that holds both. {EXPECTED}'
         )
+    if scenes := _nested_scene_set(root, {path.parent for shelf in found for path in shelf.files}):
+        raise DataError(
+            f'{root} holds sets of scenes, such as {scenes}. Give one, or merge their folders.'
+        )
     if (count, keys) == _SAR_ACD and not any(shelf.part for shelf in found):
         return dict(type='SARACD')
     # Plain class folders keep the user's spelling, unless it would make two classes of one.
@@ -85,6 +88,16 @@ def _chip_set(root: Path) -> dict[str, Any]:
     if '' not in standard and standard != keys:
         return dict(type='MSTAR', serials='all')
     return dict(type='ClassFolders')
+
+
+def _nested_scene_set(root: Path, folders: set[Path]) -> Path | None:
+    """A folder below the root that has both images and their annotations."""
+    for folder in sorted({above for inner in folders for above in (inner, *inner.parents)}):
+        if root in folder.parents and class_key(folder.name) in _IMAGE_FOLDERS:
+            beside = (path.name for path in folder.parent.iterdir() if path.is_dir())
+            if _LABEL_FOLDERS.intersection(map(class_key, beside)):
+                return folder.parent
+    return None
 
 
 def _is_image_folder(folder: Path) -> bool:
