@@ -127,3 +127,12 @@ def test_scores_are_calibrated_and_few_known_targets_are_marked_unknown(coarse):
     assert (predicted == labels)[near].float().mean() == pytest.approx(0.9, abs=0.06)
     assert (head.judge(features + 1)[1] < 0).float().mean() > 0.95
     assert 0.01 < (familiarity < 0).float().mean() < 0.1
+
+
+@pytest.mark.parametrize('counts', [(20, 1), (1, 20), (20, 3)])
+def test_a_handful_of_chips_in_one_phase_leaves_the_unknown_test_working(counts):
+    statistics = {}
+    for seed, count in enumerate(counts):
+        head = KernelRidge(in_channels=12, num_classes=3, width=512)
+        statistics = head.learn(*blobs([count] * 3, seed=seed), statistics)
+    assert (head.judge(blobs([30] * 3, seed=9)[0] + 1)[1] < 0).all()

@@ -15,6 +15,8 @@ SCALES = torch.logspace(0, 2, 41)
 FALSE_ALARMS = 0.025
 #: With n chips, a new chip's score for its own class is about n / (n + this).
 HALF_SCORE_CHIPS = 15
+#: Levels from fewer chips than this give way to any from more.
+FEWEST_CHIPS = 5
 #: No class has more say in the choice of scale than this many chips.
 CLASS_SAY = 30
 
@@ -35,6 +37,12 @@ def _low_quantile(values: Tensor) -> Tensor:
     # Too few to hold that quantile: take a normal prediction bound. One chip bounds nothing.
     reach = student_t.ppf(1 - FALSE_ALARMS, max(count - 1, 1)) * (1 + 1 / count) ** 0.5
     return values.mean(0) - (reach * values.std(0) if count > 1 else reach)
+
+
+def new_share(before: Tensor, added: Tensor) -> Tensor:
+    """The say of each class's added chips in its levels. A handful bounds next to nothing."""
+    before, added = (torch.where(n < FEWEST_CHIPS, 1e-6 * n, n) for n in (before, added))
+    return added / (before + added).clamp(min=1e-6)
 
 
 def gains(counts: Tensor) -> Tensor:

@@ -50,7 +50,8 @@ class Solution(NamedTuple):
 @MODELS.register_module()
 class KernelRidge(Readout):
     """Random Fourier features make exp(-|a - b|²) a dot product, so the kernel's solution needs
-    only sums over chips. Their size does not grow with the data, and their order does not matter.
+    only sums over chips. Their size does not grow with the data, and the classes' order does not
+    matter. Summed chips cannot be weighed again, so a class that is revisited gains some weight.
 
     A target is unknown if its best score is low for that class, or if it is far from every
     training chip: its variance under the matching Gaussian process is high.
@@ -211,7 +212,8 @@ class KernelRidge(Readout):
             [scores.gather(1, labels[:, None])[:, 0] / fit[labels], closeness], 1
         )
         measured = calibration.class_levels(evidence, labels, self.num_classes)
-        share = (counts - self.widened(earlier.get('counts'), counts)) / counts.clamp(min=1)
+        before = self.widened(earlier.get('counts'), counts)
+        share = calibration.new_share(before, counts - before)
         levels = self.widened(earlier.get('levels'), measured).lerp(measured, share[:, None, None])
         self.gains.copy_(calibration.gains(counts))
         units = torch.stack([fit * self.gains, torch.ones_like(fit)], dim=1)
