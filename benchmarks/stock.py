@@ -41,7 +41,7 @@ class StockGFLHead(IncrementalGFLHead):
 
 @MODELS.register_module()
 class StockGFL(IncrementalGFL):
-    """Channels first, and a whole teacher pass at every step."""
+    """It and its teacher keep their maps channels first."""
 
     def lend_teacher(self, teacher: Any) -> None:
         super().lend_teacher(teacher)

@@ -17,6 +17,7 @@ from benchmarks.stock import STOCK
 from sar_mm.engine import shipped_config
 from sar_mm.evaluation.results import format_table
 
+NO_WORKERS = {'train_dataloader.num_workers': 0, 'train_dataloader.persistent_workers': False}
 TRAIN = Path(__file__).parent.parent / 'tools/train.py'
 
 
@@ -36,14 +37,17 @@ def against_peer(command: str, data: Path, out: Path) -> list[list[Any]]:
 def against_mmdet(root: Path, out: Path) -> list[list[Any]]:
     """The second phase of HFKR's fast recipe, with the paper's losses."""
     run('hfkr/gfl-fast_composed_2.py', root, out / 'base')
-    theirs, ours = (
-        run(HFKR, root, out / name, {EXCLUSION: 0, **more}, out / 'base/model.pth')['phases'][-1]
-        for name, more in (('stock', STOCK), ('ours', {}))
-    )
-    return [
-        ["HFKR, mmdet's defaults", theirs['all'], theirs['seconds'], None],
-        ['HFKR', ours['all'], ours['seconds'], theirs['seconds'] / ours['seconds']],
-    ]
+    variants = {
+        "mmdet's defaults": STOCK,
+        "mmdet's defaults, no loader workers": {**STOCK, **NO_WORKERS},
+        'sar-mm': {},
+    }
+    phases, base = {}, out / 'base/model.pth'
+    for number, (name, overrides) in enumerate(variants.items()):
+        results = run(HFKR, root, out / str(number), {EXCLUSION: 0, **overrides}, base)
+        phases[name] = results['phases'][-1]
+    best = min(phase['seconds'] for phase in list(phases.values())[:-1])
+    return [[f'HFKR, {k}', p['all'], p['seconds'], best / p['seconds']] for k, p in phases.items()]
 
 
 def main() -> None:

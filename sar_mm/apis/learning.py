@@ -96,7 +96,7 @@ def extend(
         raise ConfigError('--max-drop is 0 or more points, and needs --val to measure them on.')
     settings, known = settings_to_continue(saved), saved.protocol
     report, names, samples = _checked(data, classes, saved)
-    held_out = held_out_samples(val, saved.task, known) if val is not None else None
+    held_out = held_out_samples(val, saved.task, known)[1] if val is not None else None
     before = score_samples(Predictor(saved), held_out) if held_out else None
     if before and before['not_in_data'] and max_drop is not None:
         raise DataError(

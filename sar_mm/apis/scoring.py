@@ -38,19 +38,15 @@ def evaluate(
     """Score the classes that the model knows, on the test split if the data has splits."""
     target = output_path(out, ['.json']) if out else None
     predictor = model if isinstance(model, Predictor) else Predictor(model)
-    split, samples = _held_out(data, predictor.task, predictor.saved.protocol)
+    split, samples = held_out_samples(data, predictor.task, predictor.saved.protocol)
     scores = dict(score_samples(predictor, samples), split=split)
     if target:
         write_json(target, scores)
     return scores
 
 
-def held_out_samples(data: str | Path, task: str, protocol: Protocol) -> list[Sample]:
-    """The samples to score on. At least one is of a class in the protocol."""
-    return _held_out(data, task, protocol)[1]
-
-
-def _held_out(data: str | Path, task: str, protocol: Protocol) -> tuple[str, list[Sample]]:
+def held_out_samples(data: str | Path, task: str, protocol: Protocol) -> tuple[str, list[Sample]]:
+    """The split to score on, and its samples. At least one is of a class in the protocol."""
     root = Path(data).expanduser()
     layout = build_layout(layout_for(root, protocol.classes))
     require_task(root, layout.task, task)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
 from mmengine.dist import is_main_process
 
+from sar_mm.checkpoint import ModelFile
 from sar_mm.engine.hooks import Resume
 from sar_mm.engine.phases import load_phases
 from sar_mm.engine.run import train
 from sar_mm.engine.work_dir import WorkDir
 from sar_mm.errors import ConfigError
 from sar_mm.evaluation.results import FIGURES, format_table
-from sar_mm.files import file_digest, write_json
+from sar_mm.files import write_json
 
 SEEDS = dict(shots='seeds.shots', order='seeds.order', training='randomness.seed')
 
@@ -41,7 +43,8 @@ def train_draws(
         phases = load_phases(config, {**overrides, **{SEEDS[name]: draw for name in vary}})
         here = folder / f'draw-{draw}'
         runs.append(train(phases, here, resume=resume, quiet=quiet, borrow_from=folder / 'draw-0'))
-        models.add(file_digest(WorkDir(here).model(len(phases))))
+        weights = ModelFile.load(WorkDir(here).model(len(phases))).weights.values()
+        models.add(sha256(b''.join(tensor.numpy().tobytes() for tensor in weights)).digest())
     if len(models) == 1:
         others = ' or '.join(name for name in SEEDS if name not in vary)
         raise ConfigError(

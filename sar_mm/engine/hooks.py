@@ -76,7 +76,7 @@ class ResumeHook(Hook):
             return
         state = load_plain(self.path)
         # The number of ranks sets the steps in an epoch, which the saved schedule counts on.
-        same_ranks = state.get('ranks', runner.world_size) == runner.world_size
+        same_ranks = state.get('ranks') == runner.world_size
         if state['fingerprint'] != self.fingerprint or not same_ranks:
             if self.resume == 'if-unchanged':
                 return
@@ -86,7 +86,7 @@ class ResumeHook(Hook):
             )
         runner.student.load_state_dict(state['weights'])
         runner.student.memory = state['memory']
-        for average, saved in zip(runner.averages, state.get('averages', ()), strict=False):
+        for average, saved in zip(runner.averages, state['averages'], strict=True):
             average.load_state_dict(saved)
         runner.optim_wrapper.load_state_dict(state['optimizer'])
         for scheduler, saved in zip(

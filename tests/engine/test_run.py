@@ -328,10 +328,11 @@ def test_draws_share_their_first_phase_and_write_out_their_shots(chips, tmp_path
     assert summary['average']['std'] == pytest.approx(abs(one - other) / 2**0.5)
 
 
-def test_draws_that_are_all_one_run_give_no_spread(chips, tmp_path):
+@pytest.mark.parametrize('vary', ['shots', 'training'])
+def test_draws_that_are_all_one_run_give_no_spread(chips, tmp_path, vary):
     overrides = tiny.classifier_overrides(CLOSED_FORM, chips)
-    with pytest.raises(ConfigError, match='Varying shots changes nothing'):
-        train_draws(shipped_config(CLOSED_FORM), overrides, tmp_path, 2, quiet=True)
+    with pytest.raises(ConfigError, match=f'Varying {vary} changes nothing'):
+        train_draws(shipped_config(CLOSED_FORM), overrides, tmp_path, 2, [vary], quiet=True)
     assert not (tmp_path / 'draws.json').exists()
 
 
