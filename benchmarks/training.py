@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,8 @@ def against_peer(command: str, data: Path, out: Path) -> list[list[Any]]:
     lines: list[list[Any]] = [['The peer', None, theirs, None]]
     for config in (SARCNN, f'{BEST}_b4inc1'):
         options = '--data-root', data / 'mstar', '--work-dir', out / config
-        arguments = [sys.executable, TRAIN, shipped_config(f'{config}.py'), *options]
-        ours = seconds(lambda: subprocess.check_output(arguments))  # noqa: B023
+        words = map(str, [sys.executable, TRAIN, shipped_config(f'{config}.py'), *options])
+        ours = seconds(partial(subprocess.check_output, list(words)))
         score = json.loads((out / config / 'results.json').read_text())['average']
         lines.append([config, score, ours, theirs / ours])
     return lines
