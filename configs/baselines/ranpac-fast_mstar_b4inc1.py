@@ -8,7 +8,8 @@ _base_ = [
 model = dict(
     backbone=dict(scale_shift=True),
     head=dict(type='CosineHead', scale=1.0, learn_scale=True),
-    readout=dict(type='RidgeHead', projection=4000),
+    # A search on a phase of one class always picks the smallest penalty, which ruins the head.
+    readout=dict(type='RidgeHead', projection=4000, penalty='first-phase'),
 )
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=5)
 optim_wrapper = dict(optimizer=dict(type='SGD', lr=0.01, momentum=0.9, weight_decay=5e-4))

@@ -1,9 +1,12 @@
-_base_ = ['./resnet18-fast_acd_b4inc1.py']
+_base_ = ['./resnet18-fast_mstar_b2inc2.py']
 
 data_root = 'data'
 sources = dict(
+    _delete_=True,
     aircraft=dict(
-        folder='sar-acd', classes=['A220', 'A320321', 'A330', 'ARJ21', 'Boeing737', 'Boeing787']
+        type='SARACD',
+        folder='sar-acd',
+        classes=['A220', 'A320321', 'A330', 'ARJ21', 'Boeing737', 'Boeing787'],
     ),
     vehicles=dict(
         type='MSTAR',
@@ -12,4 +15,25 @@ sources = dict(
     ),
 )
 _vehicles = ['ZIL131', 'D7', 'BTR70', 'T72', 'BMP2', 'BRDM2', 'T62', 'BTR60', '2S1', 'ZSU234']
-phases = _base_.phases + [[name] for name in _vehicles]
+phases = [['A220', 'Boeing787', 'Boeing737', 'A320321'], ['ARJ21'], ['A330']]
+phases += [[name] for name in _vehicles]
+train_dataloader = dict(
+    dataset=dict(
+        pipeline=[
+            dict(type='LoadSarImage', cache_mb=1024),
+            dict(type='CentreCrop', size=112, resize=70),
+            dict(type='mmpretrain.RandomCrop', crop_size=64),
+            dict(type='RandomFlip', prob=0.5),
+            dict(type='mmpretrain.PackInputs'),
+        ]
+    )
+)
+test_dataloader = dict(
+    dataset=dict(
+        pipeline=[
+            dict(type='LoadSarImage', cache_mb=1024),
+            dict(type='CentreCrop', size=102, resize=64),
+            dict(type='mmpretrain.PackInputs'),
+        ]
+    )
+)
