@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.common import benchmark_parser, hardware, run
 from sar_mm.engine import shipped_config
 from sar_mm.engine.draws import train_draws
+from sar_mm.engine.work_dir import RESULTS_FILE
 from sar_mm.evaluation.results import format_table
 
 SARCNN, BIC = 'incsar/sarcnn_mstar_b4inc1', 'bic/resnet18-fast_mstar_b2inc2'
 SDDC, BEST = 'sddc/resnet18-fast_mstar_b4inc1-5shot', 'recommended/classifier_mstar'
-LITE = 'incsar/incsar-lite_mstar_b4inc1'
+LITE, DUAL = 'incsar/incsar-lite_mstar_b4inc1', 'incsar/incsar-fast_mstar_b4inc1'
 VIT_TI = {'model.backbone.vit.backbone.name': 'vit_tiny_patch16_224.augreg_in21k_ft_in1k'}
 PADDED = {f'{side}_dataloader.dataset.pipeline.1.size': 224 for side in ('train', 'test')}
+VIT_ALONE = {'model.backbone.cnn': None, 'model.backbone.vit.every': 1, 'train_cfg.max_epochs': 10}
+UNTUNED = {'increment.train_cfg.type': 'ClosedFormLoop'}
 
 
 class Row(NamedTuple):
@@ -50,13 +54,31 @@ SUITES: dict[str, dict[str, Row]] = dict(
     },
     ablations={
         'sarcnn, no RPCA': Row(SARCNN, {'model.backbone.cnn.denoiser': None}),
-        'incsar-fast': Row('incsar/incsar-fast_mstar_b4inc1'),
+        'sarcnn, no projection': Row(SARCNN, {'model.readout.projection': None}),
+        'sarcnn, no decorrelation': Row(SARCNN, {'model.readout.penalty': 1e13}),
+        'incsar-fast': Row(DUAL),
+        'incsar-fast, ViT alone': Row(DUAL, VIT_ALONE),
+        'incsar-fast, ViT alone, untuned': Row(
+            DUAL,
+            {
+                **VIT_ALONE,
+                'model.backbone.vit.backbone.scale_shift': False,
+                'train_cfg.type': 'ClosedFormLoop',
+            },
+        ),
         'bic-fast, no correction': Row(BIC, {'steps.correction': None}),
         'bic-fast, no correction or separation': Row(
             BIC, {'steps.correction': None, 'model.distillers.separation': None}
         ),
-        'sddc-fast, no tuning': Row(SDDC, {'increment.train_cfg.type': 'ClosedFormLoop'}, 10),
-        'sddc-fast, no virtual classes': Row(SDDC, {'model.augments': None}, 10),
+        'sddc-fast, no tuning': Row(SDDC, UNTUNED, 10),
+        'sddc-fast, no tuning or rotation': Row(
+            SDDC, {**UNTUNED, 'model.augments.rotated': None}, 10
+        ),
+        'sddc-fast, no tuning or mixing': Row(SDDC, {**UNTUNED, 'model.augments.mixed': None}, 10),
+        'sddc-fast, no tuning or virtual classes': Row(
+            SDDC, {**UNTUNED, 'model.augments': None}, 10
+        ),
+        'sddc-fast, no imprinting': Row(SDDC, {'increment.steps.imprint': None}, 10),
     },
     acd={
         'recommended': Row('recommended/classifier_acd_b4inc1'),
@@ -76,21 +98,22 @@ SUITES: dict[str, dict[str, Row]] = dict(
 
 
 def measure(row: Row, data: Path, folder: Path) -> list[Any]:
+    """With several draws, the seconds are those of the first, which trains the shared base."""
     joined, acd = 'acd-mstar' in row.config, '_acd_' in row.config
     root = data if joined else data / ('sar-acd' if acd else 'mstar')
     if row.draws == 1:
         results = run(f'{row.config}.py', root, folder, row.overrides)
-        return [
-            results['average'],
-            None,
-            results['last'],
-            sum(p['seconds'] for p in results['phases']),
-        ]
-    overrides = {'data_root': str(root), **(row.overrides or {})}
-    config = shipped_config(f'{row.config}.py')
-    summary = train_draws(config, overrides, folder, row.draws, [row.vary], 'if-unchanged', True)
-    print(folder, summary, flush=True)
-    return [summary['average']['mean'], summary['average']['std'], summary['last']['mean'], None]
+        scores = [results['average'], None, results['last']]
+    else:
+        overrides = {'data_root': str(root), **(row.overrides or {})}
+        config = shipped_config(f'{row.config}.py')
+        summary = train_draws(
+            config, overrides, folder, row.draws, [row.vary], 'if-unchanged', True
+        )
+        results = json.loads((folder / 'draw-0' / RESULTS_FILE).read_bytes())
+        scores = [summary['average']['mean'], summary['average']['std'], summary['last']['mean']]
+        print(f'{folder}: average {scores[0]:.2f}, last {scores[2]:.2f}', flush=True)
+    return [*scores, sum(phase['seconds'] for phase in results['phases'])]
 
 
 def main() -> None:

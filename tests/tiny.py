@@ -1,6 +1,9 @@
 """Shipped configs, shrunk until they train in a second or two."""
 
 HFKR = 'hfkr/gfl-fast_msar_2+2.py'
+BIC, SDDC = 'bic/resnet18_mstar_b2inc2.py', 'sddc/resnet18_mstar_b4inc1-5shot.py'
+SARCNN = 'incsar/sarcnn_mstar_b4inc1.py'
+CLOSED_FORM = 'recommended/classifier_mstar_b4inc1.py'
 TWO_PHASES = [['ship', 'bridge'], ['oilcan', 'airplane']]
 THREE_PHASES = [['ship', 'bridge'], ['oilcan'], ['airplane']]
 #: The recommended detector on a small network from scratch, which needs no download.

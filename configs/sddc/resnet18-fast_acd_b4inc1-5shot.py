@@ -1,8 +1,9 @@
-_base_ = ['./resnet18-fast_mstar_b4inc1-5shot.py']
+_base_ = [
+    '../_base_/recipes/resnet18_sddc_fast.py',
+    '../_base_/data/sar_acd.py',
+    '../_base_/protocols/acd_b4inc1.py',
+]
 
-data_root = 'data/sar-acd'
-sources = dict(_delete_=True, aircraft=dict(type='SARACD'))
-phases = [['A220', 'Boeing787', 'Boeing737', 'A320321'], ['ARJ21'], ['A330']]
 _pipeline = [
     dict(type='LoadSarImage', cache_mb=1024),
     dict(type='CentreCrop', size=102, resize=64),

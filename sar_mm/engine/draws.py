@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -17,7 +16,7 @@ from sar_mm.engine.run import train
 from sar_mm.engine.work_dir import WorkDir
 from sar_mm.errors import ConfigError
 from sar_mm.evaluation.results import FIGURES, format_table
-from sar_mm.files import write_json
+from sar_mm.files import tensor_digest, write_json
 
 SEEDS = dict(shots='seeds.shots', order='seeds.order', training='randomness.seed')
 
@@ -44,7 +43,7 @@ def train_draws(
         here = folder / f'draw-{draw}'
         runs.append(train(phases, here, resume=resume, quiet=quiet, borrow_from=folder / 'draw-0'))
         weights = ModelFile.load(WorkDir(here).model(len(phases))).weights.values()
-        models.add(sha256(b''.join(tensor.numpy().tobytes() for tensor in weights)).digest())
+        models.add(tensor_digest(*weights))
     if len(models) == 1:
         others = ' or '.join(name for name in SEEDS if name not in vary)
         raise ConfigError(

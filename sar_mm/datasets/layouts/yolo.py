@@ -38,6 +38,8 @@ from sar_mm.registry import LAYOUTS
 MAX_SETTINGS_BYTES = 1 << 20
 _LABEL_LINE = re.compile(r'\d+(\.0*)?(\s+[-+\d.,eE]+){4,}')
 _FILES_SNIFFED = 20
+#: Images and label files by the key that pairs them, and the keys that are scenes.
+SceneFiles = tuple[dict[str, list[Path]], dict[str, list[Path]], set[str]]
 
 
 @LAYOUTS.register_module()
@@ -57,10 +59,10 @@ class YOLO(Layout):
         return _part_sources(folder)
 
     def list_part(self, folder: Path, part: str | None) -> Listing:
-        images, labels, keys = _scene_files(folder)
+        images, labels, keys = scenes = _scene_files(folder)
         listing = Listing()
         if part:
-            sources = _part_sources(folder)
+            sources = _part_sources(folder, scenes)
             chosen = _select(folder, sources.pop(part), keys, listing)
             others = [source for paths in sources.values() for source in paths]
             unplaced = (keys & images.keys()) - chosen - _select(folder, others, keys, Listing())
@@ -77,8 +79,7 @@ class YOLO(Layout):
         return listing
 
 
-def _scene_files(folder: Path) -> tuple[dict[str, list[Path]], dict[str, list[Path]], set[str]]:
-    """Images and label files by the key that pairs them, and the keys that are scenes."""
+def _scene_files(folder: Path) -> SceneFiles:
     files = list(walk(folder))
     images = _paired(by_stem(filter(is_image, files), folder))
     labels = _paired(by_stem(filter(_is_label_file, files), folder))
@@ -154,7 +155,7 @@ def _settings(folder: Path) -> tuple[Path, dict[str, Any]]:
     return folder, {}
 
 
-def _part_sources(folder: Path) -> dict[str, list[Path]]:
+def _part_sources(folder: Path, scenes: SceneFiles | None = None) -> dict[str, list[Path]]:
     """The folders or lists of each part: those that the YAML file gives, or the usual ones."""
     usual = part_folders(folder) or part_folders(child(folder, 'images') or folder)
     found = dict(usual)
@@ -181,7 +182,7 @@ def _part_sources(folder: Path) -> dict[str, list[Path]]:
         if paths:
             found[part], stated = paths, True
     if not stated:
-        found |= _split_folders_at_any_depth(folder, usual)
+        found |= _split_folders_at_any_depth(folder, usual, scenes or _scene_files(folder))
     # Ultralytics insists on a `val`, so unsplit data gives it the training images.
     return {
         part: paths
@@ -190,9 +191,11 @@ def _part_sources(folder: Path) -> dict[str, list[Path]]:
     }
 
 
-def _split_folders_at_any_depth(folder: Path, usual: Collection[str]) -> dict[str, list[Path]]:
+def _split_folders_at_any_depth(
+    folder: Path, usual: Collection[str], scenes: SceneFiles
+) -> dict[str, list[Path]]:
     """Only scenes count: a training run leaves its plots in ``runs/detect/val``."""
-    images, _, keys = _scene_files(folder)
+    images, _, keys = scenes
     homes = {path.parent for key in keys for path in images.get(key, [])}
     names = {f'{relative_id(home, folder)}/': home for home in sorted(homes)}
     parts = parts_in(names) or usual

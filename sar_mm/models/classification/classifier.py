@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ from mmpretrain.structures import DataSample
 from torch import Tensor, nn
 
 from sar_mm.errors import ConfigError
+from sar_mm.files import tensor_digest
 from sar_mm.models.incremental import Incremental
 from sar_mm.models.outputs import ChipOutputs
 from sar_mm.registry import MODELS
@@ -131,19 +131,12 @@ class IncrementalClassifier(Incremental, ImageClassifier):
             return self.extract_feat(inputs)
         if cache.get('owner') != self.identity:
             parts = [self.backbone, *([self.neck] if self.with_neck else [])]
-            state = _digest(*(t for part in parts for t in part.state_dict().values()))
+            state = tensor_digest(*(t for part in parts for t in part.state_dict().values()))
             if cache.get('state') != (state, repr(parts)):
                 cache.clear()
             cache.update(owner=self.identity, state=(state, repr(parts)))
-        keys = [_digest(chip) for chip in inputs]
+        keys = [tensor_digest(chip) for chip in inputs]
         if fresh := [index for index, key in enumerate(keys) if key not in cache]:
             for index, *features in zip(fresh, *self.extract_feat(inputs[fresh]), strict=True):
                 cache[keys[index]] = features
         return tuple(map(torch.stack, zip(*(cache[key] for key in keys), strict=True)))
-
-
-def _digest(*tensors: Tensor) -> bytes:
-    digest = hashlib.sha256()
-    for tensor in tensors:
-        digest.update(tensor.cpu().numpy().tobytes())
-    return digest.digest()
