@@ -78,7 +78,6 @@ SUITES: dict[str, dict[str, Row]] = dict(
         'sddc-fast, no tuning or virtual classes': Row(
             SDDC, {**UNTUNED, 'model.augments': None}, 10
         ),
-        'sddc-fast, no imprinting': Row(SDDC, {'increment.steps.imprint': None}, 10),
     },
     acd={
         'recommended': Row('recommended/classifier_acd_b4inc1'),
@@ -88,6 +87,7 @@ SUITES: dict[str, dict[str, Row]] = dict(
         'sddc-fast, five shots': Row('sddc/resnet18-fast_acd_b4inc1-5shot', draws=3),
         'sarcnn, then MSTAR': Row('incsar/sarcnn_acd-mstar_b4inc1'),
         'bic-fast, then MSTAR': Row('bic/resnet18-fast_acd-mstar_b4inc1'),
+        'sddc-fast, then MSTAR': Row('sddc/resnet18-fast_acd-mstar_b4inc1-5shot', draws=3),
     },
     recommended={
         'B4Inc1, 3 orders': Row(f'{BEST}_b4inc1', draws=3, vary='order'),

@@ -15,7 +15,13 @@ sources = dict(
         max_train=2000,
         max_test=200,
     ),
+    # 300 VV chips of a class, as in IncSAR. At 8 bits they share a scale with the other sets.
     ships=dict(
-        type='OpenSARShip', folder='opensarship', classes=['Bulk Carrier', 'Container', 'Tanker']
+        type='OpenSARShip',
+        folder='opensarship',
+        classes=['Bulk Carrier', 'Container', 'Tanker'],
+        patches='Patch_Uint8',
+        max_train=240,
+        max_test=60,
     ),
 )

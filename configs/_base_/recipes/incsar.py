@@ -19,3 +19,5 @@ model = dict(
     )
 )
 find_unused_parameters = True
+# An epoch takes minutes on a CPU.
+default_hooks = dict(checkpoint=dict(interval=1))

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from sar_mm.datasets.layouts.caps import Caps, cap_classes, check_caps
 from sar_mm.datasets.samples import Listing, Problem, Sample, share_of
 from sar_mm.errors import ConfigError, DataError
 from sar_mm.protocol import MAX_CLASSES, class_key
@@ -21,6 +22,7 @@ class Layout:
         names: Classes to rename. Two that get one name become one class.
         test_share: The share to hold out as the test split, if the data has none.
         split_seed: Chooses which samples those are.
+        max_train, max_test: The most chips of a class: one number, or a number by class name.
     """
 
     task: str
@@ -32,6 +34,8 @@ class Layout:
         names: Mapping[str, str] | None = None,
         test_share: float | None = None,
         split_seed: int = 0,
+        max_train: Caps = None,
+        max_test: Caps = None,
     ) -> None:
         if test_share is not None and not (isinstance(test_share, float) and 0 < test_share < 1):
             raise ConfigError(f'test_share is a number between 0 and 1, not {test_share!r}.')
@@ -41,6 +45,11 @@ class Layout:
         self.names = {class_key(str(old)): new for old, new in (names or {}).items()}
         self.test_share = test_share
         self.split_seed = split_seed
+        self.caps = {'train': max_train, 'test': max_test}
+        for caps in self.caps.values():
+            check_caps(caps)
+            if caps is not None and self.task != 'classification':
+                raise ConfigError('max_train and max_test count chips, and this layout has scenes.')
 
     def locate(self, root: Path) -> Path | None:
         """The folder at or under ``root`` that holds this layout, if there is one."""
@@ -68,6 +77,8 @@ class Layout:
         folder = self.find(root)
         listing = self.list_split(folder, split)
         self._rename(folder, listing)
+        if (caps := self.caps.get(split)) is not None:
+            listing.samples = cap_classes(listing.samples, caps, self.split_seed)
         for sample in listing.missing:
             names = tuple(dict.fromkeys(sample.names))
             # A scene with no box teaches no class, so no model is wrong for the lack of it.
@@ -162,11 +173,6 @@ def merge(listings: Iterable[Listing]) -> Listing:
         seen.update(sample.id for sample in listing.samples + listing.missing)
     merged.problems = list(dict.fromkeys(merged.problems))
     return merged
-
-
-def cap(samples: list[Sample], limit: int, seed: int) -> list[Sample]:
-    """At most ``limit`` samples, drawn by id, in no way that depends on the split."""
-    return sorted(samples, key=lambda sample: share_of(f'cap/{sample.id}', seed))[:limit]
 
 
 def withdrawn(id_list: Path, ids: Collection[str]) -> list[Problem]:

@@ -7,13 +7,11 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from sar_mm.datasets.layouts.base import Layout, build_layout, cap
+from sar_mm.datasets.layouts.base import Layout, build_layout
+from sar_mm.datasets.layouts.caps import Caps
 from sar_mm.datasets.samples import Listing, Sample
 from sar_mm.errors import ConfigError
-from sar_mm.protocol import class_key
 from sar_mm.registry import LAYOUTS
-
-Caps = int | Mapping[str, int] | None
 
 
 @LAYOUTS.register_module()
@@ -24,7 +22,6 @@ class BoxChips(Layout):
         source: A detection layout's config.
         margin: Pixels of surroundings on each side of the box.
         min_size: Widen a smaller chip to this side, so that a common crop finds real clutter.
-        max_train, max_test: The most chips of a class: one number, or a number by class name.
     """
 
     task = 'classification'
@@ -38,20 +35,16 @@ class BoxChips(Layout):
         max_test: Caps = None,
         **options: Any,
     ) -> None:
-        super().__init__(**options)
+        super().__init__(max_train=max_train, max_test=max_test, **options)
         self.source = build_layout({**source, **options})
         if self.source.task != 'detection':
             raise ConfigError(f'BoxChips needs a source with boxes; {source["type"]} has none.')
         self.names = {}
         self.advice = self.source.advice
         self.margin, self.min_size = margin, min_size
-        self.caps = {'train': max_train, 'test': max_test}
-        limits = [c.values() if isinstance(c, Mapping) else [c] for c in self.caps.values()]
-        for count in (margin, min_size, *(n for ns in limits for n in ns if n is not None)):
-            if not isinstance(count, int) or count < 0:
-                raise ConfigError(
-                    f'BoxChips takes whole numbers of pixels and chips, not {count!r}.'
-                )
+        for pixels in (margin, min_size):
+            if not isinstance(pixels, int) or pixels < 0:
+                raise ConfigError(f'BoxChips takes whole numbers of pixels, not {pixels!r}.')
 
     def parts(self, folder: Path) -> Collection[str]:
         return self.source.parts(self.source.find(folder))
@@ -61,26 +54,11 @@ class BoxChips(Layout):
 
     def list_split(self, folder: Path, split: str) -> Listing:
         scenes = self.source.read(folder, split)
-        chips = [chip for scene in scenes.samples for chip in self._cut(scene)]
-        by_class: dict[str, list[Sample]] = {}
-        for chip in chips:
-            by_class.setdefault(chip.names[0], []).append(chip)
-        kept = {
-            chip.id
-            for name, members in by_class.items()
-            for chip in cap(members, self._limit(split, name, len(members)), self.split_seed)
-        }
         return Listing(
-            [chip for chip in chips if chip.id in kept],
+            [chip for scene in scenes.samples for chip in self._cut(scene)],
             [problem for problem in scenes.problems if problem.kind != 'missing-image'],
             [chip for scene in scenes.missing for chip in self._cut(scene)],
         )
-
-    def _limit(self, split: str, name: str, count: int) -> int:
-        caps = self.caps.get(split)
-        if isinstance(caps, Mapping):
-            caps = next((n for key, n in caps.items() if class_key(key) == class_key(name)), None)
-        return count if caps is None else caps
 
     def _cut(self, scene: Sample) -> Iterator[Sample]:
         width, height = scene.size or (math.inf, math.inf)

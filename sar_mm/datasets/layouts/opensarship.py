@@ -22,7 +22,8 @@ _CARGO_TYPES = {
     'containership': 'Container',
     'generalcargo': 'General Cargo',
 }
-_CHIP_NAME = re.compile(r'(.+)_x(\d+)_y(\d+)')
+_CHIP_NAME = re.compile(r'(?:Visual_)?((.+)_x(\d+)_y(\d+))(?:_vv)?')
+PATCHES = ('Patch', 'Patch_Cal', 'Patch_Uint8')
 
 
 class _Ship(NamedTuple):
@@ -35,7 +36,8 @@ class OpenSARShip(Layout):
     """A chip's class is its AIS type, or the kind of cargo ship. It has no official split.
 
     Args:
-        patches: ``Patch`` holds amplitude, and ``Patch_Cal`` calibrated intensity.
+        patches: ``Patch`` holds amplitude, and ``Patch_Cal`` calibrated intensity, in every
+            polarisation. ``Patch_Uint8`` is 8-bit, and only its VV chips are read.
     """
 
     task = 'classification'
@@ -48,8 +50,8 @@ class OpenSARShip(Layout):
         self, patches: str = 'Patch', test_share: float | None = 0.2, **options: Any
     ) -> None:
         super().__init__(test_share=test_share, **options)
-        if patches not in ('Patch', 'Patch_Cal'):
-            raise ConfigError(f'patches is Patch or Patch_Cal, not {patches!r}.')
+        if patches not in PATCHES:
+            raise ConfigError(f'patches is one of {", ".join(PATCHES)}, not {patches!r}.')
         self.patches = patches
 
     def locate(self, root: Path) -> Path | None:
@@ -73,15 +75,17 @@ class OpenSARShip(Layout):
                 listing.problems.append(Problem.from_error(source, error))
                 continue
             for path in filter(is_image, list_folder(scene / self.patches)[1]):
+                if path.stem.endswith('_vh'):
+                    continue
                 name = _CHIP_NAME.fullmatch(path.stem)
-                ship = ships.get((number(name[2]), number(name[3]))) if name else None
+                ship = ships.get((number(name[3]), number(name[4]))) if name else None
                 if name is None or ship is None:
                     message = f'{source} has no ship at this place, so the chip is left out.'
                     listing.problems.append(Problem(path, message, False, 'missing-annotation'))
                     continue
-                label = _CARGO_TYPES.get(class_key(ship.elaborated_type), name[1])
-                # The id leaves out the patch folder, so that both folders are split alike.
-                identifier = f'{scene.resolve().name}/{path.stem}'
+                label = _CARGO_TYPES.get(class_key(ship.elaborated_type), name[2])
+                # The id leaves out the patch folder, so that all of them are split alike.
+                identifier = f'{scene.resolve().name}/{name[1]}'
                 group = f'MMSI {ship.mmsi}' if number(ship.mmsi) > 0 else None
                 listing.samples.append(Sample(identifier, path, label, group=group))
         return listing

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sar_mm.datasets.layouts.base import cap
+from sar_mm.datasets.layouts.caps import cap
 from sar_mm.datasets.layouts.folders import child
 from sar_mm.datasets.layouts.voc import VOC
 from sar_mm.datasets.samples import Listing, Problem, Sample

@@ -2,6 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from mmengine import DefaultScope
 from PIL import Image
 
 from sar_mm.datasets.inspection import find_duplicates
@@ -10,13 +11,17 @@ from sar_mm.datasets.layouts import (
     SARACD,
     SSDD,
     BoxChips,
+    ClassFolders,
     OpenSARShip,
     SARAircraft,
     public_scenes,
     recognise,
 )
+from sar_mm.datasets.view import Catalog, build_dataset
+from sar_mm.engine import load_phases, shipped_config
 from sar_mm.errors import ConfigError
 from sar_mm.imagery import read_amplitude
+from sar_mm.registry import SCOPE
 
 
 def msar(data, *scenes):
@@ -129,6 +134,11 @@ def test_opensarship_joins_chips_to_ships(data):
         ('Tanker', None),
     ]
     assert [(p.path.stem, p.fatal) for p in listing.problems] == [('Cargo_x4_y9', False)]
+    data.images('S1A/Patch_Uint8/Visual_Cargo_x1_y9_vh.tif')
+    visual = OpenSARShip('Patch_Uint8').read(data.root, 'all')
+    assert [(s.id, s.label) for s in visual.samples] == [(s.id, s.label) for s in listing.samples]
+    assert all(sample.path.stem.endswith('_vv') for sample in visual.samples)
+    assert len(visual.problems) == 1
 
 
 def test_real_opensarship(real_data):
@@ -140,6 +150,26 @@ def test_real_opensarship(real_data):
     chip = next(sample.path for sample in listing.samples if '_SLC_' in sample.id)
     intensity = read_amplitude(chip.parents[1] / 'Patch_Cal' / chip.name)
     assert np.corrcoef(read_amplitude(chip).ravel() ** 2, intensity.ravel())[0, 1] > 0.95
+
+
+def test_the_joined_protocol_gives_ships_and_vehicles_one_scale(real_data):
+    config = shipped_config('incsar/incsar_mstar-opensarship_b2inc2.py')
+    phases = load_phases(config, dict(data_root=str(real_data)))
+    for phase in (phases[0], phases[-1]):
+        with DefaultScope.overwrite_default_scope(SCOPE):
+            dataset = build_dataset(phase.config, phase.protocol, False, Catalog())
+        peaks = [dataset[index]['inputs'].max().item() for index in range(5)]
+        assert min(peaks) > 0.2 and max(peaks) <= 1
+
+
+def test_any_layout_of_chips_is_capped_by_class(data):
+    data.images(*(f'train/{name}/{index}.png' for name in ('ship', 'tank') for index in range(6)))
+    capped = ClassFolders(max_train=dict(Ship=2)).read(data.root, 'train').samples
+    assert Counter(sample.label for sample in capped) == dict(ship=2, tank=6)
+    with pytest.raises(ConfigError, match='whole numbers'):
+        ClassFolders(max_test=-1)
+    with pytest.raises(ConfigError, match='has scenes'):
+        MSAR(max_train=5)
 
 
 def test_box_chips(data):
