@@ -53,9 +53,7 @@ def test_each_documented_ablation_changes_the_config_and_builds(name):
         overrides = (
             config_parser('').parse_args(['', '--cfg-options', *shlex.split(text)]).cfg_options
         )
-        # The fast recipe already freezes the ViT, and gives it a size that a ResNet does not take.
-        if 'vit.backbone.name' in text:
-            overrides['model.backbone.vit.backbone.options'] = None
+        # The fast recipe already freezes the ViT.
         assert settings(overrides) != settings({}) or "frozen=\"['']" in text
         for phase in load_phases(ROOT / name, overrides)[:2]:
             build_model(without_downloads(phase.config['model']), phase.protocol)

@@ -8,6 +8,7 @@ import sar_mm
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.layouts import MSAR
 from sar_mm.engine import load_phases, score, shipped_config
+from sar_mm.errors import ConfigError
 from tests import tiny
 from tests.tiny import BIC, SARCNN, SDDC
 
@@ -69,6 +70,11 @@ def test_incsar_increments_change_only_the_readout_and_keep_no_image(tiny_run):
     folder = tiny_run(SARCNN)
     assert changed(folder) == {'readouts.0.weight'}
     assert sar_mm.info(folder / 'model.pth')['training_images'] == 0
+
+
+def test_a_step_that_trains_no_branch_is_a_config_error(chips, tmp_path):
+    with pytest.raises(ConfigError, match='every=1'):
+        tiny.train_classifier(SARCNN, chips, tmp_path, {'model.backbone.cnn.every': 2})
 
 
 def test_sddc_increments_change_only_the_last_stage(tiny_run):

@@ -12,6 +12,7 @@ from torch import Tensor
 from torchvision import transforms
 from torchvision.transforms.functional import center_crop
 
+from sar_mm.errors import ConfigError
 from sar_mm.registry import MODELS
 
 
@@ -66,4 +67,7 @@ class Branches(BaseModule):
         self.out_channels = [b.backbone.out_channels[-1] for b in self.branches.values()]
 
     def forward(self, chips: Tensor) -> tuple[Tensor | None, ...]:
-        return tuple(branch(chips) for branch in self.branches.values())
+        features = tuple(branch(chips) for branch in self.branches.values())
+        if all(feature is None for feature in features):
+            raise ConfigError('No branch trains on this step. Give one of them every=1.')
+        return features
