@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.common import benchmark_parser, hardware, run
+from sar_mm.checkpoint import ModelFile, save_plain
 from sar_mm.engine import shipped_config
 from sar_mm.engine.draws import train_draws
-from sar_mm.engine.work_dir import RESULTS_FILE
+from sar_mm.engine.work_dir import MODEL_FILE, RESULTS_FILE
 from sar_mm.evaluation.results import format_table
 
 SARCNN, BIC = 'incsar/sarcnn_mstar_b4inc1', 'bic/resnet18-fast_mstar_b2inc2'
 SDDC, BEST = 'sddc/resnet18-fast_mstar_b4inc1-5shot', 'recommended/classifier_mstar'
 LITE, DUAL = 'incsar/incsar-lite_mstar_b4inc1', 'incsar/incsar-fast_mstar_b4inc1'
 VIT_TI = {'model.backbone.vit.backbone.name': 'vit_tiny_patch16_224.augreg_in21k_ft_in1k'}
+LATT, FULL_SDDC = 'incsar/incsar-latt_mstar_b4inc1', 'sddc/resnet18_mstar_b4inc1-5shot'
 PADDED = {f'{side}_dataloader.dataset.pipeline.1.size': 224 for side in ('train', 'test')}
 VIT_ALONE = {'model.backbone.cnn': None, 'model.backbone.vit.every': 1, 'train_cfg.max_epochs': 10}
 UNTUNED = {'increment.train_cfg.type': 'ClosedFormLoop'}
@@ -26,19 +29,34 @@ class Row(NamedTuple):
     overrides: dict[str, Any] | None = None
     draws: int = 1
     vary: str = 'shots'
+    #: A row of the same suite whose first phase is also this one's.
+    base: str | None = None
+    #: A row of the same suite whose networks this one takes untouched, to fit only its readout.
+    networks: str | None = None
 
 
 SUITES: dict[str, dict[str, Row]] = dict(
     fast={'sarcnn': Row(SARCNN), 'bic-fast': Row(BIC), 'sddc-fast': Row(SDDC, draws=10)},
     papers={
         'incsar': Row('incsar/incsar_mstar_b4inc1'),
-        'incsar-padded': Row('incsar/incsar-padded_mstar_b4inc1'),
+        'incsar-padded': Row('incsar/incsar-padded_mstar_b4inc1', networks='incsar'),
         'incsar-lite': Row(LITE),
         'incsar-lite, ViT-Ti': Row(LITE, VIT_TI),
-        'incsar-lite, ViT-Ti, padded': Row(LITE, {**VIT_TI, **PADDED}),
-        'incsar-latt': Row('incsar/incsar-latt_mstar_b4inc1'),
+        'incsar-lite, ViT-Ti, padded': Row(
+            LITE, {**VIT_TI, **PADDED}, networks='incsar-lite, ViT-Ti'
+        ),
+        'incsar-latt': Row(LATT),
+        'incsar-latt, padded': Row(LATT, PADDED, networks='incsar-latt'),
+        'incsar-latt, its CNN alone': Row(
+            LATT, {'model.neck': None, 'model.backbone.vit': None}, networks='incsar-latt'
+        ),
         'bic': Row('bic/resnet18_mstar_b2inc2'),
-        'sddc': Row('sddc/resnet18_mstar_b4inc1-5shot', draws=10),
+        'sddc': Row(FULL_SDDC, draws=10),
+        'sddc, full rate': Row(
+            FULL_SDDC, {'increment.optim_wrapper.paramwise_cfg': None}, 3, base='sddc'
+        ),
+        'sddc, no tuning': Row(FULL_SDDC, UNTUNED, 10, base='sddc'),
+        'sddc, no imprinting': Row(FULL_SDDC, {'increment.steps.imprint': None}, 10, base='sddc'),
     },
     baselines={
         **{
@@ -58,6 +76,11 @@ SUITES: dict[str, dict[str, Row]] = dict(
         'sarcnn, no decorrelation': Row(SARCNN, {'model.readout.penalty': 1e13}),
         'incsar-fast': Row(DUAL),
         'incsar-fast, ViT alone': Row(DUAL, VIT_ALONE),
+        'incsar-fast, ViT alone, first penalty': Row(
+            DUAL,
+            {**VIT_ALONE, 'increment.model.readout.penalty': 'first-phase'},
+            base='incsar-fast, ViT alone',
+        ),
         'incsar-fast, ViT alone, untuned': Row(
             DUAL,
             {
@@ -116,16 +139,43 @@ def measure(row: Row, data: Path, folder: Path) -> list[Any]:
     return [*scores, sum(phase['seconds'] for phase in results['phases'])]
 
 
+def measure_by_name(rows: dict[str, Row], name: str, data: Path, out: Path) -> list[Any]:
+    """Measure a row, after the one that it builds on."""
+
+    def folder(name: str) -> Path:
+        return out / name.replace(', ', '_').replace(' ', '-')
+
+    def first_phase(name: str) -> Path:
+        return folder(name) / ('draw-0' if rows[name].draws > 1 else '') / 'phase-1'
+
+    row = rows[name]
+    if parent := row.base or row.networks:
+        measure_by_name(rows, parent, data, out)
+    if row.base:
+        shutil.copytree(first_phase(row.base), first_phase(name), dirs_exist_ok=True)
+    if row.networks:
+        start = folder(name) / 'networks.pth'
+        save_plain(ModelFile.load(first_phase(row.networks) / MODEL_FILE).weights, start)
+        refit = {
+            'load_from': str(start),
+            'train_cfg.type': 'ClosedFormLoop',
+            'steps.denoiser': None,
+        }
+        row = row._replace(overrides={**(row.overrides or {}), **refit})
+    return measure(row, data, folder(name))
+
+
 def main() -> None:
     parser = benchmark_parser(__doc__)
     parser.add_argument('--suite', choices=list(SUITES), default='fast')
     parser.add_argument('--only', nargs='+', metavar='ROW', help='run only these rows')
     arguments = parser.parse_args()
     lines: list[list[Any]] = [['Run', 'Average', 'Std over draws', 'Last', 'Seconds']]
-    for name, row in SUITES[arguments.suite].items():
-        if not arguments.only or name in arguments.only:
-            folder = arguments.out / arguments.suite / name.replace(', ', '_').replace(' ', '-')
-            lines.append([name, *measure(row, arguments.data, folder)])
+    rows, out = SUITES[arguments.suite], arguments.out / arguments.suite
+    if unknown := set(arguments.only or ()) - rows.keys():
+        parser.error(f'{min(unknown)!r} is not one of: {"; ".join(rows)}')
+    for name in arguments.only or rows:
+        lines.append([name, *measure_by_name(rows, name, arguments.data, out)])
     print(f'\n{arguments.suite}; {hardware()}\n{format_table(lines)}')
 
 

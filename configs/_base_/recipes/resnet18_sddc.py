@@ -33,7 +33,11 @@ increment = dict(
     ),
     steps=dict(imprint=dict(when='before')),
     train_cfg=dict(max_epochs=60),
-    optim_wrapper=dict(optimizer=dict(lr=1e-3, weight_decay=0.0)),
+    optim_wrapper=dict(
+        optimizer=dict(lr=1e-3, weight_decay=0.0),
+        # At the paper's rate, five chips of one class pull every feature towards that class.
+        paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.01))),
+    ),
     param_scheduler=[dict(type='MultiStepLR', milestones=[30], gamma=0.1)],
     # An epoch is one step.
     default_hooks=dict(checkpoint=dict(interval=0)),

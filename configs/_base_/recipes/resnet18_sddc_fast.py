@@ -18,6 +18,6 @@ param_scheduler = [dict(type='CosineAnnealingLR', eta_min=0.0)]
 increment = dict(
     model=dict(backbone=dict(frozen=['0', '1', '2'])),
     train_cfg=dict(max_epochs=20),
-    optim_wrapper=dict(optimizer=dict(lr=1e-5)),
+    optim_wrapper=dict(optimizer=dict(lr=1e-5), paramwise_cfg=None),
     param_scheduler=[dict(type='MultiStepLR', milestones=[10], gamma=0.1)],
 )
