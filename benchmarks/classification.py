@@ -14,7 +14,7 @@ from sar_mm.engine.draws import train_draws
 from sar_mm.engine.work_dir import MODEL_FILE, RESULTS_FILE
 from sar_mm.evaluation.results import format_table
 
-SARCNN, BIC = 'incsar/sarcnn_mstar_b4inc1', 'bic/resnet18-fast_mstar_b2inc2'
+SARCNN, BIC = 'incsar/sarcnn_mstar_b4inc1', 'bic/resnet18-fast_mstar_b2inc2_30e'
 SDDC, BEST = 'sddc/resnet18-fast_mstar_b4inc1-5shot', 'recommended/classifier_mstar'
 LITE, DUAL = 'incsar/incsar-lite_mstar_b4inc1', 'incsar/incsar-fast_mstar_b4inc1'
 VIT_TI = {'model.backbone.vit.backbone.name': 'vit_tiny_patch16_224.augreg_in21k_ft_in1k'}
@@ -36,7 +36,12 @@ class Row(NamedTuple):
 
 
 SUITES: dict[str, dict[str, Row]] = dict(
-    fast={'sarcnn': Row(SARCNN), 'bic-fast': Row(BIC), 'sddc-fast': Row(SDDC, draws=10)},
+    fast={
+        'sarcnn': Row(SARCNN),
+        'bic-fast': Row('bic/resnet18-fast_mstar_b2inc2'),
+        'bic-fast, 30 epochs': Row(BIC),
+        'sddc-fast': Row(SDDC, draws=10),
+    },
     papers={
         'incsar': Row('incsar/incsar_mstar_b4inc1'),
         'incsar-padded': Row('incsar/incsar-padded_mstar_b4inc1', networks='incsar'),

@@ -1,5 +1,5 @@
 # LwF (Li and Hoiem, 2016). It keeps no exemplar.
-_base_ = ['../bic/resnet18-fast_mstar_b2inc2.py']
+_base_ = ['../bic/resnet18-fast_mstar_b2inc2_30e.py']
 
 model = dict(
     head=dict(balance=None, new_logits_only=True),

@@ -1,5 +1,3 @@
-_base_ = [
-    '../_base_/recipes/resnet18_bic_fast.py',
-    '../_base_/data/mstar.py',
-    '../_base_/protocols/mstar_b2inc2.py',
-]
+_base_ = ['./resnet18-fast_mstar_b2inc2_30e.py']
+
+train_cfg = dict(max_epochs=75)
