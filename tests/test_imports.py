@@ -44,3 +44,15 @@ def test_help_loads_nothing_heavy():
         [sys.executable, '-c', code], capture_output=True, text=True, check=True
     )
     assert result.stdout.strip() == '[]'
+
+
+def test_constants_ignore_the_device_that_is_current_at_import():
+    code = """
+import sys, torch
+from sar_mm.registry import MODELS
+with torch.device('meta'):
+    MODELS.get('RidgeHead')
+modules = [module for name, module in sys.modules.items() if name.startswith('sar_mm')]
+print({x.device.type for m in modules for x in vars(m).values() if isinstance(x, torch.Tensor)})
+"""
+    assert subprocess.check_output([sys.executable, '-c', code], text=True).strip() == "{'cpu'}"

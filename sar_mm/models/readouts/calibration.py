@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from scipy.stats import t as student_t
 from torch import Tensor
 
-SCALES = torch.logspace(0, 2, 41)
+SCALES = torch.logspace(0, 2, 41, device='cpu')
 #: The share of known targets that each of the two tests for an unknown one marks.
 FALSE_ALARMS = 0.025
 #: With n chips, a new chip's score for its own class is about n / (n + this).

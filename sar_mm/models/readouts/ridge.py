@@ -12,7 +12,7 @@ from sar_mm.errors import ConfigError
 from sar_mm.models.readouts.base import Readout, Statistics
 from sar_mm.registry import MODELS
 
-PENALTIES = 10.0 ** torch.arange(-8, 9, dtype=torch.float64)
+PENALTIES = 10.0 ** torch.arange(-8, 9, dtype=torch.float64, device='cpu')
 
 
 def validation_errors(hidden: Tensor, targets: Tensor, fitted: int, penalties: Tensor) -> Tensor:
