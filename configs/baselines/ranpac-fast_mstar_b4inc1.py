@@ -8,7 +8,7 @@ _base_ = [
 model = dict(
     backbone=dict(scale_shift=True),
     head=dict(type='CosineHead', scale=1.0, learn_scale=True),
-    # A search on a phase of one class always picks the smallest penalty, which ruins the head.
+    # A search on a phase of one class often picks the smallest penalty, which ruins the head.
     readout=dict(type='RidgeHead', projection=4000, penalty='first-phase'),
 )
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=5)
