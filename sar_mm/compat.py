@@ -169,17 +169,6 @@ def amp_optim_wrapper() -> type:
     return CpuAmpOptimWrapper if cpu_has_bf16() else OptimWrapper
 
 
-def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, which zeroes it again for the next step."""
-    import ctypes
-    import platform
-
-    trim_threshold, mmap_threshold = -1, -3
-    if platform.libc_ver()[0] == 'glibc':
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
-        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
-
-
 def keep_worker_seed(worker_id: int) -> None:
     """mmengine gives a loader's workers the same seed in every epoch; torch's seeds are right."""
 

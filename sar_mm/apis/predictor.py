@@ -15,7 +15,7 @@ from mmengine.dataset import Compose
 from mmengine.device import get_device
 from tqdm import tqdm
 
-from sar_mm import compat
+from sar_mm.allocator import keep_freed_memory
 from sar_mm.apis.tiling import Found, merge, place
 from sar_mm.checkpoint import ModelFile
 from sar_mm.errors import DataError
@@ -58,7 +58,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
 
 class Predictor:
     def __init__(self, model: str | Path | ModelFile) -> None:
-        compat.keep_freed_memory()
+        keep_freed_memory()
         self.saved = model if isinstance(model, ModelFile) else ModelFile.load(model)
         self.task, self.classes = self.saved.task, self.saved.protocol.classes
         self.scaling = Scaling(**self.saved.scaling)

@@ -13,6 +13,7 @@ from typing import Any
 from mmengine import DefaultScope
 
 from sar_mm import compat
+from sar_mm.allocator import all_freed_memory_kept
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.inspection import find_duplicates
 from sar_mm.datasets.view import Catalog, PhaseDataset, abridge, build_dataset
@@ -38,11 +39,10 @@ _NOT_TRAINING = {
 
 @contextmanager
 def _session() -> Iterator[None]:
-    compat.keep_freed_memory()
     if 'TORCHELASTIC_RUN_ID' in os.environ:
         compat.start_process_group()
     # The caller's default scope comes back afterwards.
-    with DefaultScope.overwrite_default_scope(SCOPE):
+    with DefaultScope.overwrite_default_scope(SCOPE), all_freed_memory_kept():
         yield
 
 

@@ -9,6 +9,7 @@ from scipy.signal import correlate2d
 from sar_mm.errors import ConfigError
 from sar_mm.imagery import Scaling, load_image
 from sar_mm.models.backbones import RPCA, SARCNN, FixedFilters, TimmBackbone
+from sar_mm.models.backbones.scale_shift import ScaleShift
 from sar_mm.models.backbones.scattering import Scattering
 from sar_mm.models.classification import LinearHead, MixedClasses, RotatedClasses
 from sar_mm.models.steps import BiasCorrection
@@ -25,6 +26,15 @@ def test_sizes_are_those_of_the_papers():
     with torch.device('meta'):
         vit = TimmBackbone('vit_base_patch16_224', frozen=[''], scale_shift=True)
     assert count(vit, trainable=True) == 205_824
+
+
+def test_scale_and_shift_keep_mixed_precision_and_still_learn_in_float32():
+    layer, tokens = ScaleShift(3), torch.tensor([[1.0, 2.0, 4.0]] * 2, dtype=torch.bfloat16)
+    with torch.autocast('cpu', torch.bfloat16):
+        modulated = layer(tokens)
+    modulated.sum().backward()
+    assert modulated.dtype == torch.bfloat16
+    torch.testing.assert_close(layer.scale.grad, torch.tensor([2.0, 4.0, 8.0]))
 
 
 def test_tinyvit_gives_the_feature_that_incsar_lite_expects():

@@ -18,7 +18,8 @@ class ScaleShift(nn.Module):
         self.shift = nn.Parameter(0.02 * torch.randn(width))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return torch.addcmul(self.shift, tokens, self.scale)
+        # Mixed precision would otherwise widen every activation to float32.
+        return torch.addcmul(self.shift.to(tokens.dtype), tokens, self.scale.to(tokens.dtype))
 
 
 def _modulate(layer: Any, inputs: Any, tokens: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from sar_mm.errors import ConfigError
 from sar_mm.models.backbones.freezing import PartlyFrozen
 from sar_mm.models.backbones.scale_shift import add_scale_and_shift
+from sar_mm.models.backbones.wide_linear import has_wide_vectors, use_wide_linears
 from sar_mm.registry import MODELS
 
 
@@ -51,6 +52,8 @@ class TimmBackbone(PartlyFrozen):
             self.out_channels = [self.net.head_hidden_size]
         if scale_shift:
             add_scale_and_shift(self.net)
+        if has_wide_vectors():
+            use_wide_linears(self.net)
 
     def init_weights(self) -> None:
         if not self.pretrained:

@@ -1,0 +1,25 @@
+import platform
+import resource
+from pathlib import Path
+
+import pytest
+import torch
+
+from sar_mm.allocator import all_freed_memory_kept
+
+SIZE = 512 << 20
+
+
+def resident_bytes():
+    return int(Path('/proc/self/statm').read_text().split()[1]) * resource.getpagesize()
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != 'glibc', reason='other allocators are left alone')
+def test_a_large_tensors_memory_is_kept_until_the_end_even_of_a_failed_run():
+    with pytest.raises(KeyboardInterrupt), all_freed_memory_kept():
+        tensor = torch.ones(SIZE, dtype=torch.uint8)
+        held = resident_bytes()
+        del tensor
+        assert resident_bytes() > held - SIZE / 2
+        raise KeyboardInterrupt
+    assert resident_bytes() < held - SIZE / 2
