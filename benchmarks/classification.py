@@ -22,6 +22,13 @@ LATT, FULL_SDDC = 'incsar/incsar-latt_mstar_b4inc1', 'sddc/resnet18_mstar_b4inc1
 PADDED = {f'{side}_dataloader.dataset.pipeline.1.size': 224 for side in ('train', 'test')}
 VIT_ALONE = {'model.backbone.cnn': None, 'model.backbone.vit.every': 1, 'train_cfg.max_epochs': 10}
 UNTUNED = {'increment.train_cfg.type': 'ClosedFormLoop'}
+FROZEN = 'increment.model.backbone.frozen'
+# A random row needs the paper's rate to learn at all, and at that rate the backbone forgets.
+RANDOM_ROWS = {
+    'increment.steps.imprint': None,
+    'increment.optim_wrapper.optimizer.lr': 1e-3,
+    FROZEN: [''],
+}
 
 
 class Row(NamedTuple):
@@ -33,6 +40,9 @@ class Row(NamedTuple):
     base: str | None = None
     #: A row of the same suite whose networks this one takes untouched, to fit only its readout.
     networks: str | None = None
+
+    def overriding(self, **more: Any) -> Row:
+        return self._replace(overrides={**(self.overrides or {}), **more})
 
 
 SUITES: dict[str, dict[str, Row]] = dict(
@@ -56,6 +66,7 @@ SUITES: dict[str, dict[str, Row]] = dict(
             LATT, {'model.neck': None, 'model.backbone.vit': None}, networks='incsar-latt'
         ),
         'bic': Row('bic/resnet18_mstar_b2inc2'),
+        'bic, 128 px': Row('bic/resnet18_mstar_b2inc2_128px'),
         'sddc': Row(FULL_SDDC, draws=10),
         'sddc, full rate': Row(
             FULL_SDDC, {'increment.optim_wrapper.paramwise_cfg': None}, 3, base='sddc'
@@ -98,7 +109,11 @@ SUITES: dict[str, dict[str, Row]] = dict(
         'bic-fast, no correction or separation': Row(
             BIC, {'steps.correction': None, 'model.distillers.separation': None}
         ),
-        'sddc-fast, no tuning': Row(SDDC, UNTUNED, 10),
+        'bic-fast, 5 exemplars': Row(BIC, {'steps.herding.per_class': 5}),
+        'sddc-fast': Row(SDDC, draws=10),
+        'sddc-fast, every layer': Row(SDDC, {FROZEN: []}, 10, base='sddc-fast'),
+        'sddc-fast, no imprinting': Row(SDDC, RANDOM_ROWS, 10, base='sddc-fast'),
+        'sddc-fast, no tuning': Row(SDDC, UNTUNED, 10, base='sddc-fast'),
         'sddc-fast, no tuning or rotation': Row(
             SDDC, {**UNTUNED, 'model.augments.rotated': None}, 10
         ),
@@ -166,7 +181,7 @@ def measure_by_name(rows: dict[str, Row], name: str, data: Path, out: Path) -> l
             'train_cfg.type': 'ClosedFormLoop',
             'steps.denoiser': None,
         }
-        row = row._replace(overrides={**(row.overrides or {}), **refit})
+        row = row.overriding(**refit)
     return measure(row, data, folder(name))
 
 
@@ -174,11 +189,15 @@ def main() -> None:
     parser = benchmark_parser(__doc__)
     parser.add_argument('--suite', choices=list(SUITES), default='fast')
     parser.add_argument('--only', nargs='+', metavar='ROW', help='run only these rows')
+    parser.add_argument('--amp', action='store_true', help='train in mixed precision')
     arguments = parser.parse_args()
     lines: list[list[Any]] = [['Run', 'Average', 'Std over draws', 'Last', 'Seconds']]
     rows, out = SUITES[arguments.suite], arguments.out / arguments.suite
     if unknown := set(arguments.only or ()) - rows.keys():
         parser.error(f'{min(unknown)!r} is not one of: {"; ".join(rows)}')
+    if arguments.amp:
+        rows = {name: row.overriding(amp=True) for name, row in rows.items()}
+        out = out / 'amp'
     for name in arguments.only or rows:
         lines.append([name, *measure_by_name(rows, name, arguments.data, out)])
     print(f'\n{arguments.suite}; {hardware()}\n{format_table(lines)}')

@@ -1,7 +1,7 @@
-# Hybrid loss and bias correction. The paper gives no momentum, decay, padding or pretraining.
+# Hybrid loss and bias correction. The paper gives no momentum, decay, crop size or pretraining.
 _base_ = ['./chips.py']
 
-scaling = dict(reference='full-scale', gain=4.0)
+scaling = dict(reference='mean', curve='log', gain=1.0)
 model = dict(
     type='IncrementalClassifier',
     backbone=dict(type='TimmBackbone', name='resnet18.tv_in1k', pretrained=True),
@@ -21,8 +21,8 @@ train_dataloader = dict(
     dataset=dict(
         pipeline=[
             dict(type='LoadSarImage', cache_mb=1024),
-            dict(type='CentreCrop', size=128),
-            dict(type='mmpretrain.RandomCrop', crop_size=128, padding=4, padding_mode='reflect'),
+            dict(type='CentreCrop', size=70),
+            dict(type='mmpretrain.RandomCrop', crop_size=64),
             dict(type='RandomFlip', prob=0.5),
             dict(type='mmpretrain.PackInputs'),
         ]
@@ -32,7 +32,7 @@ test_dataloader = dict(
     dataset=dict(
         pipeline=[
             dict(type='LoadSarImage'),
-            dict(type='CentreCrop', size=128),
+            dict(type='CentreCrop', size=64),
             dict(type='mmpretrain.PackInputs'),
         ]
     )
