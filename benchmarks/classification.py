@@ -110,10 +110,10 @@ SUITES: dict[str, dict[str, Row]] = dict(
             BIC, {'steps.correction': None, 'model.distillers.separation': None}
         ),
         'bic-fast, 5 exemplars': Row(BIC, {'steps.herding.per_class': 5}),
-        'sddc-fast': Row(SDDC, draws=10),
-        'sddc-fast, every layer': Row(SDDC, {FROZEN: []}, 10, base='sddc-fast'),
-        'sddc-fast, no imprinting': Row(SDDC, RANDOM_ROWS, 10, base='sddc-fast'),
-        'sddc-fast, no tuning': Row(SDDC, UNTUNED, 10, base='sddc-fast'),
+        'sddc-fast, 3 draws': Row(SDDC, draws=3),
+        'sddc-fast, every layer': Row(SDDC, {FROZEN: []}, 3, base='sddc-fast, 3 draws'),
+        'sddc-fast, no imprinting': Row(SDDC, RANDOM_ROWS, 3, base='sddc-fast, 3 draws'),
+        'sddc-fast, no tuning': Row(SDDC, UNTUNED, 10),
         'sddc-fast, no tuning or rotation': Row(
             SDDC, {**UNTUNED, 'model.augments.rotated': None}, 10
         ),
