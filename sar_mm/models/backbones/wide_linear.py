@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-#: Below this, reordering the weights costs more than it saves.
+#: Each call reorders the weights, which only many rows repay. The cut-off is an estimate.
 FEWEST_ROWS = 512
 
 
