@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 from sar_mm.errors import DataError
 
+Point = tuple[float, float]
+
 
 class Box(NamedTuple):
-    """Corners in pixels, from the image's top left corner."""
+    """A labelled target, in pixels from the image's top left corner."""
 
     name: str
     x1: float
@@ -21,6 +23,9 @@ class Box(NamedTuple):
     y2: float
     #: Neither taught nor scored, like VOC's `difficult` and COCO's `iscrowd`.
     ignored: bool = False
+    #: The four corners of a rotated box, in order around it. ``x1`` to ``y2`` are then the
+    #: upright box around them, cut to the image. The corners themselves are never cut.
+    corners: tuple[Point, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +43,20 @@ class Sample:
     group: str | None = None
     #: The width and height that the annotation states, if it does.
     size: tuple[int, int] | None = None
+    #: Every target of every known class is labelled, so the rest of the scene is background.
+    complete: bool = False
 
     @property
     def names(self) -> list[str]:
+        """The class of the chip, or of each box."""
         return [box.name for box in self.boxes] if self.label is None else [self.label]
+
+    @property
+    def taught_names(self) -> list[str]:
+        """``names`` without those of ignored boxes."""
+        if self.label is None:
+            return [box.name for box in self.boxes if not box.ignored]
+        return [self.label]
 
 
 @dataclass(frozen=True, slots=True)

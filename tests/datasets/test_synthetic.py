@@ -16,7 +16,7 @@ def contrast(sample):
     """How much brighter the dimmest box is than the scene outside every box."""
     pixels = read_amplitude(sample.path)
     outside, means = np.ones(pixels.shape, bool), []
-    for _, x1, y1, x2, y2, _ in sample.boxes:
+    for _, x1, y1, x2, y2, *_ in sample.boxes:
         area = np.s_[int(y1) : int(y2), int(x1) : int(x2)]
         outside[area] = False
         means.append(pixels[area].mean())

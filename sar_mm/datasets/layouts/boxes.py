@@ -86,7 +86,7 @@ def _check_boxes(
 
 def _judge(box: Box, size: tuple[int, int] | None) -> tuple[Box | None, str, bool]:
     """The box to keep, what is wrong with it, and whether that is fatal."""
-    _, x1, y1, x2, y2, _ = box
+    x1, y1, x2, y2 = box[1:5]
     if not math.isfinite(x1 + y1 + x2 + y2):
         return None, 'has a coordinate that is missing or not a number', True
     if x2 < x1 or y2 < y1:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sar_mm.datasets.layouts import mstar
+from sar_mm.datasets.layouts.base import build_layout
 from sar_mm.datasets.layouts.class_folders import ClassFolders, named_folder, shelves
 from sar_mm.datasets.layouts.coco import COCO
 from sar_mm.datasets.layouts.opensarship import OpenSARShip
@@ -36,8 +37,11 @@ _LABEL_FOLDERS = {'annotations', 'labels', 'labeltxt', 'imagesets'}
 _NOT_CLASSES = _IMAGE_FOLDERS | _LABEL_FOLDERS
 
 
-def recognise(root: str | Path) -> dict[str, Any]:
-    """The config of the layout that reads a folder."""
+def recognise(root: str | Path, layout: str | None = None) -> dict[str, Any]:
+    """The config of the layout that reads a folder. ``layout`` names its type."""
+    if layout is not None:
+        build_layout(dict(type=layout)).find(root)
+        return dict(type=layout)
     root = Path(root).expanduser()
     if not root.is_dir():
         reason = 'is not a folder' if root.exists() else 'does not exist'

@@ -301,7 +301,7 @@ def _add(
         return
     scaled = tuple(
         Box(name, x1 * width, y1 * height, x2 * width, y2 * height)
-        for name, x1, y1, x2, y2, _ in boxes
+        for name, x1, y1, x2, y2, *_ in boxes
     )
     sample = Sample(stem, image, boxes=scaled, size=(width, height) if images else None)
     add_scene(listing, sample, source, found=bool(images))
