@@ -54,7 +54,7 @@ def measure(model: Path, forms: Path) -> list[Any]:
     predictor = Predictor(model)
     chips = [(path, None) for path in sorted((forms / 'clean').glob('*/*.png'))]
     results: list[Any] = list(predictor.classify(chips))
-    scores, familiarity = (np.array(column) for column in zip(*results, strict=True))
+    scores, familiarity, _ = (np.array(column) for column in zip(*results, strict=True))
     names = np.array([path.parent.name for path, _ in chips])
     known = np.isin(names, predictor.classes)
     right = np.array(predictor.classes)[scores.argmax(1)] == names

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -11,11 +12,13 @@ from typing import Any
 import torch
 
 from sar_mm.errors import ConfigError, ModelFileError
-from sar_mm.files import atomic_write
+from sar_mm.files import atomic_write, data_digest
 from sar_mm.protocol import Protocol
 
 FORMAT = 'sar-mm'
-VERSION = 1
+VERSION = 2
+#: Stands in a lesson for scenes, or parts of scenes, that hold no target. No class has this name.
+BACKGROUND = ''
 
 
 def plain(value: Any) -> Any:
@@ -41,8 +44,8 @@ def plain(value: Any) -> Any:
     )
 
 
-def save_plain(content: Mapping[str, Any], path: Path) -> None:
-    with atomic_write(path) as stream:
+def save_plain(content: Mapping[str, Any], path: Path, overwrite: bool = True) -> None:
+    with atomic_write(path, overwrite) as stream:
         try:
             torch.save(plain(content), stream)
         except RuntimeError as error:
@@ -75,52 +78,112 @@ def load_plain(path: Path) -> Any:
 
 
 @dataclass
-class ModelFile:
-    """A trained model after one phase.
+class Lesson:
+    """What one phase taught. It holds no path, file name or pixel."""
 
-    ``memory`` holds what the method carries to its next phase besides weights: statistics,
-    prototypes or exemplars. ``seconds`` is the training time of each phase.
-    """
+    #: A digest of the lesson's images and labels, the same wherever they are taught.
+    id: str
+    #: In ISO 8601. A lesson from format version 1 has no date, counts or digests.
+    date: str | None
+    #: Chips or boxes by class.
+    counts: dict[str, int | None]
+    images: int | None = None
+    salt: str = ''
+    #: By class, N×2 salted digests: of each image, and of that image with its labels.
+    digests: dict[str, torch.Tensor] = field(default_factory=dict)
+    #: Each old class's score ``before`` and ``after``, under ``measured`` or ``estimated``.
+    checks: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
+
+    def is_well_formed(self) -> bool:
+        return (
+            all(isinstance(part, dict) for part in (self.counts, self.digests, self.checks))
+            and isinstance(self.salt, str)
+            and re.fullmatch('([0-9a-f]{32})?', self.salt) is not None
+            and all(getattr(rows, 'shape', ())[1:] == (2,) for rows in self.digests.values())
+        )
+
+
+@dataclass
+class ModelFile:
+    """A trained model after one phase."""
 
     task: str
     phases: list[list[str]]
     config: dict[str, Any]
     scaling: dict[str, Any]
     weights: dict[str, torch.Tensor]
+    #: What the method carries to its next phase: statistics, prototypes or exemplars.
     memory: dict[str, Any] = field(default_factory=dict)
+    #: The training time of each phase.
     seconds: list[float] = field(default_factory=list)
+    #: The ``ImageryProfile`` of the first phase's images, as plain data, if it is known.
+    imagery: dict[str, Any] | None = None
+    lessons: list[Lesson] = field(default_factory=list)
+    #: It was exported without its ``memory``, so it can learn nothing more.
+    predict_only: bool = False
 
     @property
     def protocol(self) -> Protocol:
         return Protocol(self.phases)
 
-    def save(self, path: str | Path) -> None:
-        save_plain({'format': FORMAT, 'version': VERSION, **vars(self)}, Path(path))
+    def save(self, path: str | Path, overwrite: bool = True) -> None:
+        content = dict(vars(self), lessons=[vars(lesson) for lesson in self.lessons])
+        save_plain({'format': FORMAT, 'version': VERSION, **content}, Path(path), overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> ModelFile:
+        """Open a model file of this or any earlier format version.
+
+        Raises:
+            ModelFileError: The file is missing, damaged, foreign or from a later release.
+        """
         content = load_plain(Path(path).expanduser())
         if not isinstance(content, dict) or content.get('format') != FORMAT:
             raise ModelFileError(f'{path} is not a sar-mm model file.')
-        if content.get('version') != VERSION:
+        if content.get('version') not in (1, VERSION):
             raise ModelFileError(
                 f'{path} has format version {content.get("version")}, and this release reads '
-                f'version {VERSION}: upgrade sar-mm.'
+                f'versions 1 to {VERSION}: upgrade sar-mm.'
             )
         names = [item.name for item in fields(cls)]
-        if missing := [name for name in names if name not in content]:
-            raise ModelFileError(f'{path} is damaged: it has no {", ".join(missing)}.')
-        saved = cls(**{name: content[name] for name in names})
+        damaged = ModelFileError(f'{path} is damaged: its parts are not of the right kinds.')
+        try:
+            content = _from_version_1(content) if content['version'] == 1 else content
+            saved = cls(**{name: content[name] for name in names})
+            saved.lessons = [Lesson(**lesson) for lesson in content['lessons']]
+        except KeyError as error:
+            raise ModelFileError(f'{path} is damaged: it has no {error.args[0]}.') from error
+        except (TypeError, AttributeError) as error:
+            raise damaged from error
         if not saved._is_well_formed():
-            raise ModelFileError(f'{path} is damaged: its parts are not of the right kinds.')
+            raise damaged
         return saved
 
+    def require_memory(self, path: Path, action: str) -> None:
+        if self.predict_only:
+            raise ModelFileError(
+                f'{path} was exported for prediction only, so it has no statistics to {action}. '
+                'Use the model file that it was exported from.'
+            )
+
     def _is_well_formed(self) -> bool:
-        parts = self.config, self.scaling, self.weights, self.memory
+        parts = self.config, self.scaling, self.weights, self.memory, self.imagery or {}
         return (
             self.task in ('classification', 'detection')
             and isinstance(self.phases, list)
             and all(isinstance(part, dict) for part in parts)
             and {'model', 'train_cfg', 'test_dataloader'} <= self.config.keys()
             and all(isinstance(tensor, torch.Tensor) for tensor in self.weights.values())
+            and all(lesson.is_well_formed() for lesson in self.lessons)
         )
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 recorded no lessons and no imagery, so each phase becomes a bare lesson."""
+    # Equal training times tell that two files share a phase.
+    times = [*content['seconds'], *[None] * len(content['phases'])]
+    lessons = [
+        dict(id=data_digest([names, seconds])[:16], date=None, counts=dict.fromkeys(names))
+        for names, seconds in zip(content['phases'], times, strict=False)
+    ]
+    return dict(content, imagery=None, lessons=lessons, predict_only=False)

@@ -9,6 +9,7 @@ LAYERS = [
     {'allocator', 'errors', 'compat', 'files', 'progress', 'registry', 'protocol'},
     {'imagery', 'checkpoint'},
     {'models', 'datasets', 'evaluation'},
+    {'inference', 'lessons'},
     {'engine'},
     {'apis'},
     {'__init__', '__main__'},

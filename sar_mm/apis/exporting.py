@@ -21,10 +21,10 @@ from sar_mm import compat
 from sar_mm.apis.outputs import output_path
 from sar_mm.apis.predicting import CONFIDENT, require_score
 from sar_mm.apis.predictor import Predictor
-from sar_mm.apis.tiling import SAME_IOU
 from sar_mm.datasets.transforms import CentreCrop
 from sar_mm.errors import ConfigError, ModelFileError
 from sar_mm.files import atomic_write
+from sar_mm.inference.tiling import SAME_IOU
 
 OPSET = 17
 METADATA_KEY = 'sar_mm'
@@ -173,7 +173,7 @@ class _Chips(_Graph):
     def forward(self, amplitude: Tensor, full_scale: Tensor | None = None) -> tuple[Tensor, ...]:
         pixels = self.scaled(amplitude, full_scale)
         inputs = self.prepared(self.cropped(pixels, self.crop) if self.crop else pixels)
-        probabilities, familiarity = self.model.classify(self.model.extract_feat(inputs))
+        probabilities, familiarity, _ = self.model.classify_chips(inputs)
         return probabilities, familiarity < 0
 
 
@@ -205,9 +205,8 @@ class _Scenes(_Graph):
         pixels = self.scaled(amplitude[None], level)
         if self.resize:
             pixels = self.resized(pixels, self.resize)
-        boxes, scores, labels, familiarity = self.model.detect(
-            self.prepared(pixels), self.min_score
-        )
+        (found,) = self.model.detect(self.prepared(pixels), self.min_score)
+        boxes, scores, labels, familiarity = found[:4]
         extent, seen = (_size(x).float()[[1, 0, 1, 0]] for x in (amplitude, pixels))
         boxes = (boxes * (extent / seen)).clamp(min=0).minimum(extent)
         rows = ((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])).nonzero()[:, 0]

@@ -12,7 +12,8 @@ from typing import Any
 
 from sar_mm.apis.describing import info
 from sar_mm.apis.outputs import output_path
-from sar_mm.apis.planning import plan_chips, plan_expert, plan_scenes
+from sar_mm.apis.planning_chips import plan_chips
+from sar_mm.apis.planning_scenes import plan_more_scenes, plan_scenes
 from sar_mm.apis.predictor import Predictor
 from sar_mm.apis.scoring import (
     held_out_samples,
@@ -33,7 +34,6 @@ from sar_mm.engine.work_dir import MODEL_FILE
 from sar_mm.errors import ConfigError, DataError, ForgettingError
 from sar_mm.evaluation.results import format_table
 from sar_mm.files import atomic_write, copy_file
-from sar_mm.models import restore_model
 from sar_mm.protocol import Protocol, class_key
 
 RECIPES = dict(
@@ -105,8 +105,8 @@ def extend(
         )
 
     overrides: dict[str, Any] = dict(revisit=[name for name in names if name in known])
-    if settings['model']['type'] == 'ExpertDetector':
-        overrides.update(plan_expert(samples, settings, restore_model(saved).zooms))
+    if saved.task == 'detection':
+        overrides.update(plan_more_scenes(samples, settings, saved))
     overrides.update(options or {})
     protocol = Protocol([*known.phases, [name for name in names if name not in known]])
     change = {}

@@ -109,7 +109,7 @@ def _labels(
         if isinstance(result, DataError):
             yield result
         else:
-            scores, familiarity = result
+            scores, familiarity, _ = result
             record = _record(
                 path, predictor.classes[scores.argmax()], float(scores.max()), familiarity
             )
@@ -128,7 +128,7 @@ def _targets(
                     _record(path, predictor.classes[label], score, known),
                     box=[round(v, 1) for v in box],
                 )
-                for box, score, label, known in zip(*(c.tolist() for c in found), strict=True)
+                for box, score, label, known in zip(*(c.tolist() for c in found[:4]), strict=True)
             ]
 
 

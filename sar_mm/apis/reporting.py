@@ -13,13 +13,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import roi_align
 
 from sar_mm.apis.describing import format_info, info
 from sar_mm.apis.outputs import output_path
 from sar_mm.apis.predicting import CONFIDENT
-from sar_mm.apis.predictor import BATCH, Predictor
-from sar_mm.apis.tiling import merge, place
+from sar_mm.apis.predictor import Predictor
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.samples import share_of
 from sar_mm.datasets.view import build_dataset
@@ -32,6 +30,8 @@ from sar_mm.evaluation.results import FIGURES
 from sar_mm.evaluation.saliency import saliency
 from sar_mm.files import atomic_write
 from sar_mm.imagery import load_image, preview
+from sar_mm.inference.inferencer import CHIPS_PER_BATCH
+from sar_mm.inference.tiling import Found, merge, place
 from sar_mm.progress import progress
 
 #: How many test targets and scenes a report reads, whatever the size of the test set.
@@ -144,31 +144,22 @@ def _pixels(sample: Info) -> np.ndarray:
     return load_image(sample['img_path'], sample['scaling'], sample['window'])
 
 
-def _learned(classifier: Any, features: tuple[Tensor, ...]) -> tuple[str, Tensor]:
-    """What to embed, and its name. Fixed filters' features show aspect, and nothing learned."""
-    if list(classifier.backbone.parameters()) or not classifier.readouts:
-        return 'features', torch.cat(features, dim=1)
-    scores = [readout(x) for readout, x in zip(classifier.readouts, features, strict=True)]
-    return 'class scores', torch.cat(scores, dim=1)
-
-
-def _add_embedding(run: Run, batches: Sequence[tuple[str, Tensor]], labels: np.ndarray) -> None:
-    features = [rows for _, rows in batches]
-    points = embed(torch.cat(features)[:TARGETS_READ].cpu().numpy()) if features else None
+def _add_embedding(run: Run, features: Sequence[Tensor], labels: np.ndarray) -> None:
+    points = embed(torch.cat(list(features))[:TARGETS_READ].cpu().numpy()) if features else None
     if points is None:
         run.notes.append('There are too few test targets or classes for t-SNE.')
     else:
-        run.embedding, run.embedding_of = (points, labels[:TARGETS_READ]), batches[0][0]
+        run.embedding = points, labels[:TARGETS_READ]
 
 
 def _add_chips(run: Run, predictor: Predictor, samples: Sequence[Info]) -> None:
-    samples, model = _spread(samples)[:TARGETS_READ], predictor.model
-    inputs = torch.cat([predictor.prepare(_pixels(sample))[0] for sample in samples])
-    batches = progress(inputs.split(BATCH), 'batch')
-    features = [model.extract_feat(batch) for batch in batches]
-    scores, predicted = torch.cat([model.classify(branches)[0] for branches in features]).max(1)
+    samples, model = _spread(samples)[:TARGETS_READ], predictor.classifier
+    inputs = predictor.prepare([_pixels(sample) for sample in samples])[0]
+    batches = progress(inputs.split(CHIPS_PER_BATCH), 'batch')
+    answers = [model.classify_chips(batch) for batch in batches]
+    scores, predicted = torch.cat([answer.probabilities for answer in answers]).max(1)
     true = np.array([sample['gt_label'] for sample in samples])
-    _add_embedding(run, [_learned(model, branches) for branches in features], true)
+    _add_embedding(run, [answer.embeddings for answer in answers], true)
 
     right = predicted.cpu().numpy() == true
     mistakes = np.flatnonzero(~right)[:MISTAKES_SHOWN].tolist()
@@ -191,20 +182,21 @@ def _add_scenes(run: Run, predictor: Predictor, samples: Sequence[Info]) -> None
     chosen = _spread(samples)[:SCENES_READ]
     results: list[SceneResult] = []
     examples: list[SceneExample] = []
-    features: list[tuple[str, Tensor]] = []
+    features: list[Tensor] = []
     for sample in progress(chosen, 'scene'):
         pixels = _pixels(sample)
-        (height, width), (inputs, magnified) = pixels.shape, predictor.prepare(pixels)
-        scale = np.tile(magnified, 2)
-        found = predictor.detect_prepared(inputs, magnified, CONFIDENT)
+        (height, width), (inputs, magnified) = pixels.shape, predictor.prepare([pixels])
+        scale = np.tile(magnified[0], 2)
+        (detections,) = predictor.detector.detect(inputs, CONFIDENT)
+        found = Found(*(x.cpu().numpy() for x in detections)).scaled(1 / magnified[0])
         found = merge([place(found, (0, 0, width, height), (width, height), 0)], by_class=False)
         result = SceneResult(*found[:3], *_boxes(sample, False), *_boxes(sample, True))
         results.append(result)
         if len(examples) < SCENES_SHOWN:
             examples.append(SceneExample(sample['sample'].id, preview(pixels), result))
-        if len(result.true_boxes) and sum(len(rows) for _, rows in features) < TARGETS_READ:
+        if len(result.true_boxes) and sum(map(len, features)) < TARGETS_READ:
             boxes = inputs.new_tensor((result.true_boxes * scale)[:TARGETS_READ])
-            features.append(_target_features(predictor.model, inputs, boxes))
+            features.append(predictor.detector.box_embeddings(inputs, boxes))
     true = np.concatenate([result.true_labels for result in results])
     _add_embedding(run, features, true)
 
@@ -223,14 +215,3 @@ def _boxes(sample: Info, ignored: bool) -> tuple[np.ndarray, np.ndarray]:
     chosen = [box for box in sample['instances'] if box['ignore_flag'] == ignored]
     corners = np.array([box['bbox'] for box in chosen], dtype=float).reshape(-1, 4)
     return corners, np.array([box['bbox_label'] for box in chosen], dtype=int)
-
-
-def _target_features(model: Any, image: Tensor, boxes: Tensor) -> tuple[str, Tensor]:
-    """What the detector's namer makes of each box, or else the pyramid's mean in it."""
-    if hasattr(model, 'namer'):
-        return _learned(model.namer, model.namer.extract_feat(model.chips(image, boxes)))
-    means = [
-        roi_align(maps, [boxes], 1, maps.shape[-1] / image.shape[-1], aligned=True).flatten(1)
-        for maps in model.extract_feat(image)
-    ]
-    return 'pyramid features', torch.cat(means, dim=1)

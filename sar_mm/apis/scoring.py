@@ -128,11 +128,11 @@ def _chips(predictor: Predictor, samples: Sequence[Sample]) -> dict[str, Any]:
     results = list(_readable(predictor.classify([(s.path, s.window) for s in samples])))
     pairs = [
         (index(sample.names[0]), int(scores.argmax()))
-        for sample, (scores, _) in zip(samples, results, strict=True)
+        for sample, (scores, *_) in zip(samples, results, strict=True)
     ]
     return dict(
         score_chips(pairs, classes),
-        marked_unknown=100 * fmean(familiarity < 0 for _, familiarity in results),
+        marked_unknown=100 * fmean(familiarity < 0 for _, familiarity, _ in results),
         mistakes=Counter((classes[true], classes[said]) for true, said in pairs if true != said),
     )
 

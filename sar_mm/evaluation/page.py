@@ -92,7 +92,6 @@ class Run:
     confusion_of: str = ''
     #: N×2 points and their N labels.
     embedding: tuple[np.ndarray, np.ndarray] | None = None
-    embedding_of: str = ''
     saliency: str = ''
     chips: Sequence[ChipExample] = ()
     scenes: Sequence[SceneExample] = ()
@@ -225,7 +224,7 @@ def _cards(run: Run) -> Iterator[Element]:
         legend = {label: f'{label + 1} {run.classes[label]}' for label in sorted(set(labels))}
         yield _card(
             't-SNE',
-            f"The last model's {run.embedding_of} for {len(labels)} test targets, by true "
+            f"The last model's embeddings of {len(labels)} test targets, by true "
             'class. Neighbours are alike; distances between clusters mean little.',
             *_chart(figures.embedding_chart(points, labels), 't-SNE', legend),
         )

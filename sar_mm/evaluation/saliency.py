@@ -23,12 +23,8 @@ def saliency(model: Any, inputs: Tensor, labels: Tensor) -> tuple[str, Tensor]:
     and branches have none, and get the size of gradient × input.
     """
     inputs = inputs.clone().requires_grad_()
-    features, pooled_maps = _features(model, inputs)
-    if model.readouts:
-        scores = [part.scale * part(x) for part, x in zip(model.readouts, features, strict=True)]
-    else:
-        scores = [part((x,)) for part, x in zip(model.heads, features, strict=True)]
-    chosen = torch.stack(scores).sum(0).gather(1, labels[:, None]).sum()
+    logits, pooled_maps = _logits_and_maps(model, inputs)
+    chosen = logits.gather(1, labels[:, None]).sum()
     if pooled_maps is None:
         (gradient,) = torch.autograd.grad(chosen, inputs)
         sigma = BLUR * min(inputs.shape[2:])
@@ -42,8 +38,8 @@ def saliency(model: Any, inputs: Tensor, labels: Tensor) -> tuple[str, Tensor]:
     return GRADIENT if pooled_maps is None else GRAD_CAM, heat / peaks
 
 
-def _features(model: Any, inputs: Tensor) -> tuple[tuple[Tensor, ...], Tensor | None]:
-    """The features, and the maps of which they are the mean, if there are any."""
+def _logits_and_maps(model: Any, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+    """The logits, and the maps whose mean is the model's embedding, if there are any."""
     seen: list[Tensor] = []
 
     def keep(module: Any, arguments: Any, output: Any) -> None:
@@ -51,13 +47,12 @@ def _features(model: Any, inputs: Tensor) -> tuple[tuple[Tensor, ...], Tensor | 
             seen[:] = [output]
 
     with ExitStack() as hooks:
-        # A branch crops the chip, so its maps would be drawn in the wrong place.
-        if not hasattr(model.backbone, 'branches'):
-            for module in model.backbone.modules():
-                hooks.enter_context(module.register_forward_hook(keep))
-        features = model.extract_feat(inputs)
-    for maps in seen:
-        mean = maps.mean((2, 3))
-        if mean.shape == features[0].shape and torch.allclose(mean, features[0], atol=1e-5):
-            return features, maps
-    return features, None
+        for module in model.modules():
+            hooks.enter_context(module.register_forward_hook(keep))
+        logits = model.class_logits(inputs)
+    if not seen or not model.sees_whole_chip:
+        return logits, None
+    with torch.no_grad():
+        mean, embeddings = seen[0].mean((2, 3)), model.classify_chips(inputs).embeddings
+    is_pooled = mean.shape == embeddings.shape and torch.allclose(mean, embeddings, atol=1e-5)
+    return logits, seen[0] if is_pooled else None

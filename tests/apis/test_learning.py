@@ -8,7 +8,8 @@ from PIL import Image
 import sar_mm
 from sar_mm.apis.cli import main
 from sar_mm.apis.learning import RECIPES
-from sar_mm.apis.planning import plan_chips, plan_expert
+from sar_mm.apis.planning_chips import plan_chips
+from sar_mm.apis.planning_scenes import plan_expert
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.samples import Box, Sample
 from sar_mm.engine import shipped_config

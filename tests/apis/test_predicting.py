@@ -16,11 +16,11 @@ from torchvision.ops import box_iou
 import sar_mm
 from sar_mm.apis.cli import main
 from sar_mm.apis.predictor import Predictor
-from sar_mm.apis.tiling import Found, merge, place
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.synthetic.simulator import simulate, simulate_chips
 from sar_mm.errors import UnreadableInputs
 from sar_mm.imagery import tile_windows
+from sar_mm.inference.tiling import Found, merge, place
 
 pytestmark = pytest.mark.filterwarnings('ignore::rasterio.errors.NotGeoreferencedWarning')
 UTM = dict(crs='EPSG:32633', transform=from_origin(500_000, 4_000_000, 2, 2))
@@ -79,7 +79,11 @@ def test_a_perfect_detector_on_tiles_gives_every_box_once(seed):
         seen = truth.clip(window[:2] * 2, window[2:] * 2) - np.array(window[:2] * 2)
         seen = seen[(seen[:, 2:] > seen[:, :2]).all(1)]
         found = Found(
-            seen + rng.normal(0, 0.3, seen.shape), rng.random(len(seen)), *np.zeros((2, len(seen)))
+            seen + rng.normal(0, 0.3, seen.shape),
+            rng.random(len(seen)),
+            *np.zeros((2, len(seen))),
+            np.zeros((len(seen), 4, 2)),
+            seen[:, :0],
         )
         tiles.append(place(found, window, (500, 400), 64))
     merged = merge(tiles, by_class=False).boxes

@@ -48,7 +48,7 @@ def test_the_tensor_path_finds_what_mmdet_predicts():
     image, sample = torch.randn(1, 1, 96, 128), scene(0, [0])
     model.bbox_head.bbox_coder.clip_border = False
     with torch.no_grad():
-        found = model.detect(image, 0.0102)
+        (found,) = model.detect(image, 0.0102)
         stock = model.predict(image, [sample])[0].pred_instances
     assert len(found.scores) > 5
     torch.testing.assert_close(

@@ -39,7 +39,7 @@ def compare(
     window = 0, 0, tile, tile
 
     def pyramid(predictor: Predictor, path: Path) -> list[Any]:
-        inputs, _ = predictor.prepare(load_image(path, predictor.scaling, window))
+        inputs, _ = predictor.prepare([load_image(path, predictor.scaling, window)])
         return [maps[0].detach().cpu().numpy() for maps in predictor.model.outputs(inputs).features]
 
     def pair(path: Path) -> list[list[Any]]:

@@ -12,13 +12,13 @@ from torch import Tensor, nn
 
 from sar_mm.errors import ConfigError
 from sar_mm.files import tensor_digest
-from sar_mm.models.incremental import Incremental
+from sar_mm.models.interface import Classification, Classifier
 from sar_mm.models.outputs import ChipOutputs
 from sar_mm.registry import MODELS
 
 
 @MODELS.register_module()
-class IncrementalClassifier(Incremental, ImageClassifier):
+class IncrementalClassifier(Classifier, ImageClassifier):
     """The backbone, or its neck, gives one feature for each branch. Every branch has a head and a
     readout of its own, and their probabilities are averaged.
 
@@ -28,8 +28,6 @@ class IncrementalClassifier(Incremental, ImageClassifier):
         augments: Batch augmentations by name, which add virtual classes.
         feature_widths: The features' widths, if the backbone has no ``out_channels``.
     """
-
-    task = 'classification'
 
     def __init__(
         self,
@@ -94,6 +92,26 @@ class IncrementalClassifier(Incremental, ImageClassifier):
             all_labels.append(more_labels + first_label)
             first_label += augment.num_virtual
         return torch.cat(all_inputs), torch.cat(all_labels)
+
+    @property
+    def judges_novelty(self) -> bool:
+        return any(getattr(readout, 'calibrate', False) for readout in self.readouts)
+
+    @property
+    def sees_whole_chip(self) -> bool:
+        return not hasattr(self.backbone, 'branches')
+
+    def classify_chips(self, inputs: Tensor) -> Classification:
+        features = self.extract_feat(inputs)
+        return Classification(*self.classify(features), torch.cat(features, dim=1))
+
+    def class_logits(self, inputs: Tensor) -> Tensor:
+        features = self.extract_feat(inputs)
+        if self.readouts:
+            scores = [part.scale * part(x) for part, x in zip(self.readouts, features, strict=True)]
+        else:
+            scores = [head((x,)) for head, x in zip(self.heads, features, strict=True)]
+        return torch.stack(scores).sum(0)
 
     def classify(self, features: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
         """B×C probabilities, and for each chip a familiarity that is negative if it is unknown.

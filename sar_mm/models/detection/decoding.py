@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,23 +14,14 @@ from sar_mm.models.outputs import DenseOutputs, expected_distances
 CLASS_SPACING = 2**15
 
 
-class Detections(NamedTuple):
-    #: N×4, as x1, y1, x2, y2.
-    boxes: Tensor
-    scores: Tensor
-    labels: Tensor
-    #: Negative for a target that fits no known class.
-    familiarity: Tensor
-
-
 def decode(
-    outputs: DenseOutputs, test_cfg: Mapping[str, Any], min_score: float
+    outputs: DenseOutputs, test_cfg: Mapping[str, Any], min_score: float, image: int = 0
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The first image's boxes, scores and labels after NMS within each class, best first."""
-    scores = outputs.logits[0].sigmoid()
+    """One image's boxes, scores and labels after NMS within each class, best first."""
+    scores = outputs.logits[image].sigmoid()
     locations, labels = (scores > min_score).nonzero().unbind(1)
     scores = scores[locations, labels]
-    distances = expected_distances(outputs.box_logits[0, locations])
+    distances = expected_distances(outputs.box_logits[image, locations])
     distances = distances * outputs.strides[locations, None]
     anchors = outputs.anchors[locations]
     points = (anchors[:, :2] + anchors[:, 2:]) / 2

@@ -9,22 +9,21 @@ from mmdet.models.detectors import SingleStageDetector
 from mmdet.structures import DetDataSample
 from mmengine import ConfigDict
 from torch import Tensor
+from torchvision.ops import roi_align
 
-from sar_mm.models.detection.decoding import Detections, decode
-from sar_mm.models.incremental import Incremental
+from sar_mm.models.detection.decoding import decode
+from sar_mm.models.interface import Detections, Detector
 from sar_mm.models.outputs import DenseOutputs
 from sar_mm.registry import MODELS
 
 
 @MODELS.register_module()
-class IncrementalGFL(Incremental, SingleStageDetector):
+class IncrementalGFL(Detector, SingleStageDetector):
     """Takes the arguments of mmdet's GFL; the protocol sets the head's width.
 
     Args:
         rehearsal: Distil on what this module makes of each batch, and not on the batch itself.
     """
-
-    task = 'detection'
 
     def __init__(
         self,
@@ -40,10 +39,20 @@ class IncrementalGFL(Incremental, SingleStageDetector):
     def outputs(self, inputs: Tensor) -> DenseOutputs:
         return self.bbox_head.outputs(self.extract_feat(inputs))
 
-    def detect(self, image: Tensor, min_score: float) -> Detections:
-        """The targets in one 1×1×H×W image, with tensors alone."""
-        boxes, scores, labels = decode(self.outputs(image), self.test_cfg, min_score)
-        return Detections(boxes, scores, labels, torch.zeros_like(scores))
+    def detect(self, images: Tensor, min_score: float) -> list[Detections]:
+        outputs = self.outputs(images)
+        return [
+            Detections.upright(*decode(outputs, self.test_cfg, min_score, index))
+            for index in range(len(images))
+        ]
+
+    def box_embeddings(self, image: Tensor, boxes: Tensor) -> Tensor:
+        """The mean of each pyramid level in each box."""
+        means = [
+            roi_align(maps, [boxes], 1, maps.shape[-1] / image.shape[-1], aligned=True).flatten(1)
+            for maps in self.extract_feat(image)
+        ]
+        return torch.cat(means, dim=1)
 
     def loss(
         self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample]

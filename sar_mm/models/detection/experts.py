@@ -16,8 +16,8 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 from torchvision.ops import roi_align
 
-from sar_mm.models.detection.decoding import Detections, decode, suppress
-from sar_mm.models.incremental import Incremental
+from sar_mm.models.detection.decoding import decode, suppress
+from sar_mm.models.interface import Detections, Detector
 from sar_mm.models.outputs import DenseOutputs
 from sar_mm.registry import MODELS
 
@@ -29,7 +29,7 @@ LOG_MEAN, LOG_SPREAD = 0.65, 0.5
 
 
 @MODELS.register_module()
-class ExpertDetector(Incremental, BaseDetector):
+class ExpertDetector(Detector, BaseDetector):
     """Each phase adds one expert, which learns to find that phase's targets on a trunk that no
     later phase changes. A class's score is its expert's confidence times the namer's
     probability. The namer's solution is the joint one, so old and new classes need never meet.
@@ -41,8 +41,6 @@ class ExpertDetector(Incremental, BaseDetector):
         namer: An ``IncrementalClassifier`` with a readout.
         zooms: The magnification, a power of two, at which each expert looks. The last repeats.
     """
-
-    task = 'detection'
 
     def __init__(
         self,
@@ -123,8 +121,17 @@ class ExpertDetector(Incremental, BaseDetector):
         # Beyond the image's edge lies clutter of the mean level.
         return (roi_align(image - 1, squares, CHIP_SIDE, aligned=True) + 1).clamp(min=0)
 
-    def detect(self, image: Tensor, min_score: float) -> Detections:
-        """The targets in one 1×1×H×W image, with tensors alone."""
+    @property
+    def judges_novelty(self) -> bool:
+        return self.namer.judges_novelty
+
+    def box_embeddings(self, image: Tensor, boxes: Tensor) -> Tensor:
+        return self.namer.classify_chips(self.chips(image, boxes)).embeddings
+
+    def detect(self, images: Tensor, min_score: float) -> list[Detections]:
+        return [self._detect(images[i : i + 1], min_score) for i in range(len(images))]
+
+    def _detect(self, image: Tensor, min_score: float) -> Detections:
         maps = {zoom: self.extract_feat(image, zoom) for zoom in dict.fromkeys(self.zooms)}
         found, confidences = [], []
         for index, zoom in enumerate(self.zooms):
@@ -134,19 +141,21 @@ class ExpertDetector(Incremental, BaseDetector):
         boxes = torch.cat(found)
         # The namer's layers refuse an empty batch.
         chips = self.chips(image, torch.cat([boxes, boxes.new_zeros(1, 4)]))
-        probabilities, familiarity = self.namer.classify(self.namer.extract_feat(chips))
+        probabilities, familiarity, embeddings = self.namer.classify_chips(chips)
         scores = torch.cat(confidences) * probabilities[:-1]
         rows, labels = (scores > min_score).nonzero().unbind(1)
         # A class that was taught twice has two experts.
         kept = suppress(boxes[rows], scores[rows, labels], labels, self.test_cfg)
         rows, labels = rows[kept], labels[kept]
-        return Detections(boxes[rows], scores[rows, labels], labels, familiarity[rows])
+        return Detections.upright(
+            boxes[rows], scores[rows, labels], labels, familiarity[rows], embeddings[rows]
+        )
 
     def predict(
         self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample], rescale: bool = True
     ) -> list[DetDataSample]:
         for image, sample in zip(batch_inputs.split(1), batch_data_samples, strict=True):
-            found = self.detect(image, self.test_cfg['score_thr'])
+            found = self._detect(image, self.test_cfg['score_thr'])
             limits = found.boxes.new_tensor(sample.img_shape[1::-1] * 2)
             scale = found.boxes.new_tensor(sample.scale_factor * 2 if rescale else 1)
             sample.pred_instances = InstanceData(

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from sar_mm.imagery import Window
 
@@ -16,12 +15,23 @@ SEAM_PIXELS = 3
 
 
 class Found(NamedTuple):
-    """Detections in a scene's pixels."""
+    """A model's ``Detections`` as arrays, in a scene's pixels."""
 
     boxes: np.ndarray
     scores: np.ndarray
     labels: np.ndarray
     familiarity: np.ndarray
+    corners: np.ndarray
+    embeddings: np.ndarray
+
+    @classmethod
+    def nothing(cls) -> Found:
+        shapes = (0, 4), 0, 0, 0, (0, 4, 2), (0, 0)
+        return cls(*map(np.zeros, shapes))._replace(labels=np.zeros(0, int))
+
+    def scaled(self, factors: np.ndarray) -> Found:
+        """Stretched in x and y."""
+        return self._replace(boxes=self.boxes * np.tile(factors, 2), corners=self.corners * factors)
 
     def take(self, rows: np.ndarray) -> Found:
         return Found(*(column[rows] for column in self))
@@ -42,7 +52,7 @@ def place(
     own = (np.minimum(centres - near_seam, far_seam - centres) >= 0.35 * overlap).all(1)
     own &= (boxes[:, 2:] > boxes[:, :2]).all(1)
     cut = (np.minimum(boxes[:, :2] - near_seam, far_seam - boxes[:, 2:]) < SEAM_PIXELS).any(1)
-    return found._replace(boxes=boxes).take(own), cut[own]
+    return found._replace(boxes=boxes, corners=found.corners + near).take(own), cut[own]
 
 
 def _continuations(
@@ -58,6 +68,10 @@ def _continuations(
 
 def merge(tiles: list[tuple[Found, np.ndarray]], by_class: bool) -> Found:
     """One box for each target, or with ``by_class`` for each target and class; best first."""
+    from scipy.spatial import KDTree  # Classifying chips should not pay for this import.
+
+    if not tiles:
+        return Found.nothing()
     found = Found(*map(np.concatenate, zip(*(tile for tile, _ in tiles), strict=True)))
     cut = np.concatenate([flags for _, flags in tiles])
     origin = np.repeat(np.arange(len(tiles)), [len(flags) for _, flags in tiles])
