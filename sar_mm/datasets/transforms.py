@@ -32,7 +32,7 @@ class LoadSarImage:
         return results
 
     def _read(self, results: dict[str, Any]) -> np.ndarray:
-        key = results['img_path'], results['scaling'], results.get('window')
+        key = results['img_path'], results['scaling'], results.get('window'), results.get('reading')
         if key in self._cache:
             return self._cache[key].copy()
         image = load_image(*key)

@@ -57,6 +57,7 @@ class Georeference:
             places[:, 0] = places[0, 0] + _wrap(places[:, 0] - places[0, 0])
         neighbours = NEIGHBOURS if len(pixels) > CONTROL_POINTS_AT_ONCE else None
         self._spline = RBFInterpolator(pixels, places, neighbors=neighbours)
+        self._inverse = RBFInterpolator(places, pixels, neighbors=neighbours)
 
     def to_wgs84(self, points: np.ndarray) -> np.ndarray:
         points = np.asarray(points, np.float64).reshape(-1, 2)
@@ -72,6 +73,17 @@ class Georeference:
         if not (np.isfinite(longitude).all() and (np.abs(latitude) <= 90).all()):
             raise DataError(f'{self.path}: its georeferencing puts pixels off the Earth.')
         return np.column_stack([_wrap(np.asarray(longitude)), latitude])
+
+    def to_pixels(self, points: np.ndarray, crs: str) -> np.ndarray:
+        points = np.asarray(points, np.float64).reshape(-1, 2)
+        if not len(points):
+            return points
+        with gdal_errors(self.path):
+            places = np.column_stack(warp.transform(crs, self._crs, *points.T))
+        if self._spline is not None:
+            return self._inverse(places)
+        matrix = np.reshape((~self._affine)[:6], (2, 3))
+        return places @ matrix[:, :2].T + matrix[:, 2]
 
 
 def _wrap(degrees: np.ndarray) -> np.ndarray:

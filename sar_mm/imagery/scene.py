@@ -16,6 +16,7 @@ from sar_mm.imagery.amplitude import Encoding, find_encoding, to_amplitude
 from sar_mm.imagery.formats import open_raster
 from sar_mm.imagery.radiometry import Scaling, clutter_level
 from sar_mm.imagery.raster import SAMPLE_PIXELS, DecodedRaster, Raster, Window, check_fits_in_memory
+from sar_mm.imagery.reading import Reading
 
 if TYPE_CHECKING:
     from sar_mm.imagery.georeference import Georeference
@@ -36,9 +37,12 @@ class _Statistics:
 class Scene:
     """An image of any size, read in windows. Use it in a ``with`` block."""
 
-    def __init__(self, path: str | Path, scaling: Scaling | None = None) -> None:
+    def __init__(
+        self, path: str | Path, scaling: Scaling | None = None, reading: Reading | None = None
+    ) -> None:
         self.path = Path(path)
         self.scaling = scaling or Scaling()
+        self.reading = reading or Reading()
         self._raster, self._statistics = self._open()
         self.width, self.height = self._raster.width, self._raster.height
 
@@ -53,6 +57,22 @@ class Scene:
 
     def close(self) -> None:
         self._raster.close()
+
+    @property
+    def units(self) -> str:
+        return 'db' if self._encoding is Encoding.DECIBELS else 'amplitude'
+
+    @property
+    def bands(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def spacing(self) -> tuple[float, float] | None:
+        return None if self.reading.spacing is None else (self.reading.spacing,) * 2
+
+    @property
+    def magnification(self) -> tuple[float, float]:
+        return 1.0, 1.0
 
     def read(self, window: Window | None = None) -> np.ndarray:
         """Scaled pixels: finite float32. Pixels with no data take the level of the clutter."""
@@ -85,6 +105,10 @@ class Scene:
     def to_wgs84(self, points: np.ndarray) -> np.ndarray:
         """Longitude and latitude of N x 2 points, given as x, y from the top left corner."""
         return self._georeference.to_wgs84(points)
+
+    def from_wgs84(self, points: np.ndarray, crs: str = 'EPSG:4326') -> np.ndarray:
+        """Pixel x, y of N x 2 points, given as longitude, latitude or as x, y in another CRS."""
+        return self._georeference.to_pixels(points, crs)
 
     @cached_property
     def _georeference(self) -> Georeference:
@@ -142,13 +166,28 @@ class _RevisitedScene(Scene):
                 excess -= self._decoded.popitem(last=False)[1].pixels.nbytes
 
 
-def read_amplitude(path: str | Path, window: Window | None = None) -> np.ndarray:
+def read_amplitude(
+    path: str | Path, window: Window | None = None, reading: Reading | None = None
+) -> np.ndarray:
     """An image, or a window of it, as 2-D float32 with NaN for no data."""
-    with (Scene if window is None else _RevisitedScene)(path) as scene:
+    with (Scene if window is None else _RevisitedScene)(path, None, reading) as scene:
         return scene.amplitude(window)
 
 
-def load_image(path: str | Path, scaling: Scaling, window: Window | None = None) -> np.ndarray:
+def load_image(
+    path: str | Path, scaling: Scaling, window: Window | None = None, reading: Reading | None = None
+) -> np.ndarray:
     """An image, or a window of it, as finite 2-D float32 at the level of the whole scene."""
-    with (Scene if window is None else _RevisitedScene)(path, scaling) as scene:
+    with (Scene if window is None else _RevisitedScene)(path, scaling, reading) as scene:
         return scene.read(window)
+
+
+def load_chip(
+    path: str | Path,
+    scaling: Scaling,
+    window: Window | None = None,
+    reading: Reading | None = None,
+    crop: int | None = None,
+) -> np.ndarray:
+    """As ``load_image``, for a model that keeps only a central square of ``crop`` pixels."""
+    return load_image(path, scaling, window, reading)
