@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import torch
 import torch.nn.functional as F
-from scipy.stats import t as student_t
 from torch import Tensor
 
 SCALES = torch.logspace(0, 2, 41, device='cpu')
@@ -34,8 +33,10 @@ def _low_quantile(values: Tensor) -> Tensor:
     count = len(values)
     if count >= 1 / FALSE_ALARMS:
         return values.quantile(FALSE_ALARMS, dim=0)
+    from scipy.special import stdtrit  # Only learning needs it, and it is slow to import.
+
     # Too few to hold that quantile: take a normal prediction bound. One chip bounds nothing.
-    reach = student_t.ppf(1 - FALSE_ALARMS, max(count - 1, 1)) * (1 + 1 / count) ** 0.5
+    reach = stdtrit(max(count - 1, 1), 1 - FALSE_ALARMS) * (1 + 1 / count) ** 0.5
     return values.mean(0) - (reach * values.std(0) if count > 1 else reach)
 
 

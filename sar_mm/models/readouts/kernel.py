@@ -13,6 +13,7 @@ from torch import Tensor
 
 from sar_mm.models.readouts import calibration
 from sar_mm.models.readouts.base import Readout, Statistics
+from sar_mm.models.readouts.fourier import random_signs
 from sar_mm.registry import MODELS
 
 #: Every class weighs as much as this many chips.
@@ -23,13 +24,6 @@ CALIBRATION_CHIPS = 100, 2000
 STRIPES = 8
 #: Closeness to the training chips is judged on this many of the features.
 CLOSENESS_WIDTH = 1024
-
-
-def random_signs(rows: int, columns: int) -> Tensor:
-    """The same ±1 matrix everywhere: NumPy guarantees this generator's stream for good."""
-    noise = np.random.RandomState(0).bytes(-(-rows * columns // 8))
-    bits = np.unpackbits(np.frombuffer(noise, np.uint8), count=rows * columns)
-    return torch.from_numpy(bits.view(np.int8) * 2 - 1).view(rows, columns).float()
 
 
 def _calibration_chips(labels: Tensor) -> Tensor:
