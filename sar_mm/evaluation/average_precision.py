@@ -1,4 +1,4 @@
-"""Average precision as COCO defines it."""
+"""Average precision as COCO defines it, and precision and recall at a threshold."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from sar_mm.polygons import overlaps, upright_corners
 
 RECALLS = np.linspace(0, 1, 101)
 
@@ -21,17 +23,29 @@ class SceneResult(NamedTuple):
     true_labels: np.ndarray
     ignored_boxes: np.ndarray
     ignored_labels: np.ndarray
+    #: N×4×2 for the detections and for the truth. With both, IoU is that of the rotated boxes.
+    corners: np.ndarray | None = None
+    true_corners: np.ndarray | None = None
+    megapixels: float = 0.0
 
 
-def _overlaps(boxes: np.ndarray, others: np.ndarray, of_union: bool = True) -> np.ndarray:
-    """Each pair's intersection, as a share of its union or else of the first box."""
-    first, second = boxes[:, None].astype(float), others[None].astype(float)
-    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(
-        first[..., :2], second[..., :2]
-    )
-    shared = sides.clip(min=0).prod(-1)
-    whole, other = ((box[..., 2:] - box[..., :2]).prod(-1) for box in (first, second))
-    return shared / np.maximum(whole + other - shared if of_union else whole, 1e-12)
+class Curve(NamedTuple):
+    """What a detector achieves at each threshold, from the highest down. Shares are 0 to 1."""
+
+    thresholds: np.ndarray
+    precision: np.ndarray
+    recall: np.ndarray
+    false_alarms: np.ndarray
+
+
+def _overlaps(scene: SceneResult, found: np.ndarray, true: np.ndarray | slice) -> np.ndarray:
+    if scene.corners is not None and scene.true_corners is not None:
+        return overlaps(scene.corners[found], scene.true_corners[true])
+    return overlaps(upright_corners(scene.boxes[found]), upright_corners(scene.true_boxes[true]))
+
+
+def _within(boxes: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    return overlaps(upright_corners(boxes), upright_corners(regions), of_union=False)
 
 
 def _match(scene: SceneResult, label: int, iou: float) -> tuple[np.ndarray, np.ndarray]:
@@ -39,28 +53,62 @@ def _match(scene: SceneResult, label: int, iou: float) -> tuple[np.ndarray, np.n
     chosen = np.flatnonzero(scene.labels == label)
     chosen = chosen[np.argsort(-scene.scores[chosen], kind='stable')]
     boxes = scene.boxes[chosen]
-    overlaps = _overlaps(boxes, scene.true_boxes[scene.true_labels == label])
+    ious = _overlaps(scene, chosen, scene.true_labels == label)
     hits = np.zeros(len(boxes), dtype=bool)
-    for row in np.flatnonzero((overlaps >= iou).any(axis=1)):
-        best = overlaps[row].argmax()
-        if overlaps[row, best] >= iou:
+    for row in np.flatnonzero((ious >= iou).any(axis=1)):
+        best = ious[row].argmax()
+        if ious[row, best] >= iou:
             hits[row] = True
-            overlaps[:, best] = -1
+            ious[:, best] = -1
     regions = scene.ignored_boxes[(scene.ignored_labels == label) | (scene.ignored_labels < 0)]
-    counts = hits | ~(_overlaps(boxes, regions, of_union=False) >= iou).any(axis=1)
+    counts = hits | ~(_within(boxes, regions) >= iou).any(axis=1)
     return scene.scores[chosen][counts], hits[counts]
+
+
+def _count_targets(scenes: Sequence[SceneResult], labels: Sequence[int]) -> int:
+    return sum(int(np.isin(scene.true_labels, labels).sum()) for scene in scenes)
+
+
+def precision_recall_curve(
+    scenes: Sequence[SceneResult], labels: Sequence[int], iou: float = 0.5
+) -> Curve:
+    """One point for each detection of these classes, which are pooled."""
+    matches = [_match(scene, label, iou) for scene in scenes for label in labels]
+    scores, hits = map(np.concatenate, zip((np.zeros(0), np.zeros(0, bool)), *matches, strict=True))
+    order = np.argsort(-scores, kind='stable')
+    found, reported = np.cumsum(hits[order]), np.arange(1, len(hits) + 1)
+    recall = found / max(_count_targets(scenes, labels), 1)
+    return Curve(scores[order], found / reported, recall, reported - found)
+
+
+def operating_point(
+    scenes: Sequence[SceneResult], labels: Sequence[int], min_score: float
+) -> dict[str, float | None]:
+    """What is reported at one threshold, for these classes pooled.
+
+    Returns:
+        ``precision`` and ``recall`` in percent, ``false_alarms`` and
+        ``false_alarms_per_megapixel``. A ratio with nothing to divide by is ``None``.
+    """
+    curve = precision_recall_curve(scenes, labels)
+    reported = int((curve.thresholds >= min_score).sum())
+    false_alarms = int(curve.false_alarms[reported - 1]) if reported else 0
+    targets, megapixels = _count_targets(scenes, labels), sum(s.megapixels for s in scenes)
+    return dict(
+        precision=100 * (reported - false_alarms) / reported if reported else None,
+        recall=100 * (reported - false_alarms) / targets if targets else None,
+        false_alarms=false_alarms,
+        false_alarms_per_megapixel=false_alarms / megapixels if megapixels else None,
+    )
 
 
 def average_precision(scenes: Sequence[SceneResult], label: int, iou: float = 0.5) -> float | None:
     """One class's AP from 0 to 1, at 101 recall points; ``None`` if it has no target."""
-    targets = sum(int((scene.true_labels == label).sum()) for scene in scenes)
-    if not targets:
+    if not _count_targets(scenes, [label]):
         return None
-    scores, hits = map(np.concatenate, zip(*(_match(s, label, iou) for s in scenes), strict=True))
-    found = np.cumsum(hits[np.argsort(-scores, kind='stable')])
-    precision = found / np.arange(1, len(found) + 1)
-    envelope = np.append(np.maximum.accumulate(precision[::-1])[::-1], 0)
-    return float(envelope[np.searchsorted(found / targets, RECALLS)].mean())
+    curve = precision_recall_curve(scenes, [label], iou)
+    envelope = np.append(np.maximum.accumulate(curve.precision[::-1])[::-1], 0)
+    return float(envelope[np.searchsorted(curve.recall, RECALLS)].mean())
 
 
 def coco_summary(scenes: Sequence[SceneResult], num_classes: int) -> dict[str, float]:
@@ -77,8 +125,8 @@ def confusions(scenes: Sequence[SceneResult], min_score: float) -> Counter[tuple
     mistakes: Counter[tuple[int, int]] = Counter()
     for scene in scenes:
         order = np.argsort(-scene.scores, kind='stable')[: (scene.scores >= min_score).sum()]
-        hits = _overlaps(scene.boxes[order], scene.true_boxes) >= 0.5
-        excused = _overlaps(scene.boxes[order], scene.ignored_boxes, of_union=False) >= 0.5
+        hits = _overlaps(scene, order, slice(None)) >= 0.5
+        excused = _within(scene.boxes[order], scene.ignored_boxes) >= 0.5
         labels = scene.labels[order].tolist()
         for true, column in zip(scene.true_labels.tolist(), hits.T, strict=True):
             said = labels[column.argmax()] if column.any() else -1

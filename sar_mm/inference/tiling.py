@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sar_mm.imagery import Window
+from sar_mm.polygons import areas, enclosing_box, intersections, is_upright
 
 #: Two boxes are one target from this IoU, or when this much of a cut box lies in the other.
 SAME_IOU, SAME_PART = 0.5, 0.6
@@ -52,7 +53,10 @@ def place(
     own = (np.minimum(centres - near_seam, far_seam - centres) >= 0.35 * overlap).all(1)
     own &= (boxes[:, 2:] > boxes[:, :2]).all(1)
     cut = (np.minimum(boxes[:, :2] - near_seam, far_seam - boxes[:, 2:]) < SEAM_PIXELS).any(1)
-    return found._replace(boxes=boxes, corners=found.corners + near).take(own), cut[own]
+    corners = found.corners + near
+    # A rotated box keeps its shape past the edge.
+    corners = np.where(is_upright(corners)[:, None, None], corners.clip(near, far), corners)
+    return found._replace(boxes=boxes, corners=corners).take(own), cut[own]
 
 
 def _continuations(
@@ -67,7 +71,10 @@ def _continuations(
 
 
 def merge(tiles: list[tuple[Found, np.ndarray]], by_class: bool) -> Found:
-    """One box for each target, or with ``by_class`` for each target and class; best first."""
+    """One box for each target, or with ``by_class`` for each target and class; best first.
+
+    The tiles may come from passes at several resolutions. A box that no seam cuts is preferred.
+    """
     from scipy.spatial import KDTree  # Classifying chips should not pay for this import.
 
     if not tiles:
@@ -75,27 +82,30 @@ def merge(tiles: list[tuple[Found, np.ndarray]], by_class: bool) -> Found:
     found = Found(*map(np.concatenate, zip(*(tile for tile, _ in tiles), strict=True)))
     cut = np.concatenate([flags for _, flags in tiles])
     origin = np.repeat(np.arange(len(tiles)), [len(flags) for _, flags in tiles])
-    boxes = found.boxes.astype(float)
+    boxes, corners = found.boxes.astype(float), found.corners.astype(float)
     centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
-    tree, areas = KDTree(centres), sides.prod(1)
+    tree, sizes = KDTree(centres), areas(corners)
     dropped, kept = np.zeros(len(boxes), dtype=bool), []
     for best in np.lexsort((-found.scores, cut)):
         if dropped[best]:
             continue
         kept.append(best)
+        dropped[best] = True
         while cut[best] and len(parts := _continuations(boxes, cut & ~dropped, origin, best)):
             dropped[parts] = True
             joined = boxes[[best, *parts]]
             boxes[best] = [*joined[:, :2].min(0), *joined[:, 2:].max(0)]
+            corners[best] = enclosing_box(corners[[best, *parts]])
         near = np.array(tree.query_ball_point(centres[best], sides[best].max(), p=np.inf))
-        overlap = np.minimum(boxes[near, 2:], boxes[best, 2:])
-        overlap -= np.maximum(boxes[near, :2], boxes[best, :2])
-        shared = overlap.clip(min=0).prod(1)
-        same = shared > SAME_IOU * (areas[near] + areas[best] - shared)
-        same |= cut[near] & (shared > SAME_PART * np.minimum(areas[near], areas[best]))
+        near = near[~dropped[near] & (near != best)]
+        if not len(near):
+            continue
+        shared = intersections(corners[near], corners[[best]])[:, 0]
+        same = shared > SAME_IOU * (sizes[near] + sizes[best] - shared)
+        same |= cut[near] & (shared > SAME_PART * np.minimum(sizes[near], sizes[best]))
         if by_class:
-            # Within a tile, the model's own NMS has had its say.
+            # Within a tile, the model's own NMS has already decided.
             same &= (found.labels[near] == found.labels[best]) & (origin[near] != origin[best])
         dropped[near[same]] = True
-    rows = np.array(kept, dtype=int)
-    return found._replace(boxes=boxes).take(rows[np.argsort(-found.scores[rows], kind='stable')])
+    rows, merged = np.array(kept, dtype=int), found._replace(boxes=boxes, corners=corners)
+    return merged.take(rows[np.argsort(-found.scores[rows], kind='stable')])

@@ -8,6 +8,7 @@ from sar_mm.evaluation.average_precision import (
     average_precision,
     coco_summary,
     confusions,
+    operating_point,
 )
 
 NONE = np.zeros((0, 4)), np.zeros(0, int)
@@ -71,3 +72,30 @@ def test_confusions_by_hand():
     scene = SceneResult(found, scores, labels, truth, np.array([0, 1, 1]), *NONE)
     assert confusions([scene], 0.5) == {(1, 0): 1, (1, -1): 1, (-1, 1): 1}
     assert average_precision([scene], 2) is None
+
+
+def _diagonal_ship(shift):
+    return np.array([[0, 4], [4, 0], [64, 60], [60, 64]]) + np.array([shift, -shift])
+
+
+def test_rotated_boxes_match_by_their_own_outline():
+    found, true = np.array([_diagonal_ship(5)], float), np.array([_diagonal_ship(0)], float)
+    boxes = [np.append(corners.min(1), corners.max(1))[None] for corners in (found, true)]
+    label, nothing = np.zeros(1, int), np.zeros((0, 4))
+    scene = SceneResult(boxes[0], np.ones(1), label, boxes[1], label, nothing, np.zeros(0, int))
+    assert average_precision([scene], 0) == 1
+    assert average_precision([scene._replace(corners=found, true_corners=true)], 0) == 0
+    assert average_precision([scene._replace(corners=true + 0.3, true_corners=true)], 0) == 1
+
+
+def test_the_operating_point_counts_what_is_reported():
+    true = np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10], [60, 0, 70, 10]], float)
+    boxes = np.array([true[0], true[0] + 100, true[1], true[2]])
+    scores, labels = np.array([0.9, 0.8, 0.7, 0.2]), np.zeros(4, int)
+    scene = SceneResult(boxes, scores, labels, true, labels, true[:0], labels[:0], megapixels=4)
+    assert operating_point([scene], [0], 0.5) == pytest.approx(
+        dict(precision=200 / 3, recall=50, false_alarms=1, false_alarms_per_megapixel=0.25)
+    )
+    assert operating_point([scene], [1], 0.5) == dict(
+        precision=None, recall=None, false_alarms=0, false_alarms_per_megapixel=0
+    )
