@@ -10,42 +10,46 @@ import hashlib
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import accumulate
+from operator import or_
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from sar_mm.checkpoint import BACKGROUND, Lesson
 from sar_mm.datasets.samples import Sample
-from sar_mm.imagery import Scene, Window, read_amplitude
+from sar_mm.imagery import Reading, Scene, Window, read_amplitude
 from sar_mm.protocol import class_key
 
 
-def image_digest(sample: Sample) -> bytes:
+def image_digest(sample: Sample, reading: Reading | None = None) -> bytes:
     """A digest of the picture: its file name, lossless format, gain and units do not change it."""
     window = sample.window if sample.label is not None else None
     status = sample.path.stat()
-    return _pixel_digest(sample.path, window, (status.st_ino, status.st_size, status.st_mtime_ns))
+    version = status.st_ino, status.st_size, status.st_mtime_ns
+    return _pixel_digest(sample.path, window, reading and reading.bands, version)
 
 
 @lru_cache(maxsize=2**18)
-def _pixel_digest(path: Path, window: Window | None, version: tuple[int, ...]) -> bytes:
+def _pixel_digest(
+    path: Path, window: Window | None, bands: tuple[str, ...] | None, version: tuple[int, ...]
+) -> bytes:
+    reading = Reading(bands=bands, any_units=True)
     if window is None:
-        with Scene(path) as scene:
+        with Scene(path, reading=reading) as scene:
             pixels = scene.overview()
     else:
-        pixels = read_amplitude(path, window)
+        pixels = read_amplitude(path, window, reading)
     # Which of two neighbours is brighter stays the same under any increasing grey scale.
     brighter = pixels[:, 1:] > pixels[:, :-1], pixels[1:] > pixels[:-1]
     parts = [str(pixels.shape).encode(), *(np.packbits(bits).tobytes() for bits in brighter)]
     return hashlib.sha256(b''.join(parts)).digest()
 
 
-def _examples(sample: Sample) -> dict[str, bytes]:
+def _labels_by_class(sample: Sample) -> dict[str, bytes]:
     """For each class in a sample, what identifies its labels there. The name is no part of that."""
     if sample.label is not None:
         return {sample.label: b''}
@@ -53,10 +57,10 @@ def _examples(sample: Sample) -> dict[str, bytes]:
     for box in sample.boxes:
         if not box.ignored:
             boxes[box.name].append([round(value) for value in box[1:5]])
-    examples = {name: str(sorted(own)).encode() for name, own in boxes.items()}
-    if sample.complete or not sample.boxes:
-        examples[BACKGROUND] = b''.join(sorted(examples.values()))
-    return examples
+    labels = {name: str(sorted(own)).encode() for name, own in boxes.items()}
+    if sample.complete:
+        labels[BACKGROUND] = b''.join([b'complete', *sorted(labels.values())])
+    return labels or {BACKGROUND: b''}
 
 
 def _salted(salt: str, content: bytes) -> int:
@@ -64,7 +68,9 @@ def _salted(salt: str, content: bytes) -> int:
     return int.from_bytes(digest, signed=True)
 
 
-def record_lesson(samples: Iterable[Sample], classes: Sequence[str]) -> Lesson:
+def record_lesson(
+    samples: Iterable[Sample], classes: Sequence[str], reading: Reading | None = None
+) -> Lesson:
     """The record of a phase that taught ``classes`` from these chips or whole scenes."""
     spellings = {class_key(name): name for name in (*classes, BACKGROUND)}
     salt, images = secrets.token_hex(16), 0
@@ -72,16 +78,15 @@ def record_lesson(samples: Iterable[Sample], classes: Sequence[str]) -> Lesson:
     contents: dict[str, list[tuple[bytes, bytes]]] = defaultdict(list)
     for sample in samples:
         images += 1
-        for name, labels in _examples(sample).items():
+        counts.update(map(class_key, sample.taught_names))
+        for name, labels in _labels_by_class(sample).items():
             if (taught := spellings.get(class_key(name))) is not None:
-                contents[taught].append((image_digest(sample), labels))
-        names = [box.name for box in sample.boxes if not box.ignored] or [sample.label]
-        counts.update(spellings.get(class_key(name), BACKGROUND) for name in names if name)
+                contents[taught].append((image_digest(sample, reading), labels))
     summary = sorted((class_key(name), sorted(own)) for name, own in contents.items())
     return Lesson(
         id=hashlib.sha256(repr(summary).encode()).hexdigest()[:16],
         date=datetime.now(UTC).isoformat(timespec='seconds'),
-        counts={name: counts[name] for name in classes},
+        counts={name: counts[class_key(name)] for name in classes},
         images=images,
         salt=salt,
         digests={
@@ -91,60 +96,42 @@ def record_lesson(samples: Iterable[Sample], classes: Sequence[str]) -> Lesson:
     )
 
 
-class Novel(NamedTuple):
-    """What is left of some samples once everything already learned is taken out."""
-
-    #: Scenes keep all their boxes, since a scene that is taught again needs every label.
-    samples: list[Sample]
-    #: The samples that hold nothing new.
-    learned: list[Sample]
-    #: How many examples of a class were learned under another name, by new and old name.
-    renamed: Counter[tuple[str, str]]
-
-
 class LearnedImages:
     """Looks samples up in a model's lessons."""
 
-    def __init__(self, lessons: Iterable[Lesson]) -> None:
-        self._tables: list[tuple[str, dict[int, list[tuple[str, int]]]]] = []
-        for lesson in lessons:
+    def __init__(self, lessons: Sequence[Lesson], reading: Reading | None = None) -> None:
+        self._reading = reading
+        self._tables: list[tuple[str, dict[int, list[tuple[str, int | None]]]]] = []
+        class_counts = [len(names) for names in accumulate((set(x.counts) for x in lessons), or_)]
+        for lesson, class_count in zip(lessons, class_counts, strict=True):
             table = defaultdict(list)
             for name, digests in lesson.digests.items():
+                # A scene that was background for earlier classes is not yet so for later ones.
+                outdated = name == BACKGROUND and class_count < class_counts[-1]
                 for image, labelled in digests.tolist():
-                    table[image].append((name, labelled))
+                    table[image].append((name, None if outdated else labelled))
             if table:
                 self._tables.append((lesson.salt, dict(table)))
 
     def __contains__(self, sample: Sample) -> bool:
         """Whether any lesson held this image, under any labels."""
-        return any(_salted(salt, image_digest(sample)) in table for salt, table in self._tables)
+        return any(
+            _salted(salt, image_digest(sample, self._reading)) in table
+            for salt, table in self._tables
+        )
 
-    def _learned_as(self, sample: Sample, labels: bytes) -> list[str]:
-        names = []
-        for salt, table in self._tables:
-            image = image_digest(sample)
-            entries = table.get(_salted(salt, image), ())
-            names += [name for name, digest in entries if digest == _salted(salt, image + labels)]
-        return names
+    def learned_as(self, sample: Sample) -> dict[str, str | None]:
+        """For each class in a sample, the class as which these very labels were learned, if any.
 
-    def split(self, samples: Iterable[Sample], complete: bool = False) -> Novel:
-        """Tell the samples that teach something new from those that do not.
-
-        Args:
-            complete: The scenes are to be taught as complete, which may be new in itself.
+        A scene that is complete or empty also has the class ``BACKGROUND``.
         """
-        result = Novel([], [], Counter())
-        for sample in samples:
-            is_new = False
-            for name, labels in _examples(
-                replace(sample, complete=True) if complete else sample
-            ).items():
-                earlier = self._learned_as(sample, labels)
-                if name == BACKGROUND:
-                    is_new |= BACKGROUND not in earlier
-                elif class_key(name) not in map(class_key, earlier):
-                    others = [other for other in earlier if other != BACKGROUND]
-                    result.renamed.update((name, other) for other in others[:1])
-                    is_new |= not others
-            (result.samples if is_new else result.learned).append(sample)
+        result = {}
+        for name, labels in _labels_by_class(sample).items():
+            earlier = []
+            for salt, table in self._tables:
+                image = image_digest(sample, self._reading)
+                entries, wanted = table.get(_salted(salt, image), ()), _salted(salt, image + labels)
+                earlier += [other for other, digest in entries if digest == wanted]
+            same = [other for other in earlier if class_key(other) == class_key(name)]
+            result[name] = next(iter(same or earlier), None)
         return result

@@ -3,33 +3,28 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any
 
 from sar_mm.apis.outputs import output_path
 from sar_mm.apis.predicting import CONFIDENT
 from sar_mm.apis.predictor import Predictor
 from sar_mm.datasets.layouts import build_layout, recognise
 from sar_mm.datasets.layouts.public_scenes import MSAR_NAMES
-from sar_mm.datasets.samples import Box, Sample, wrong_size
+from sar_mm.datasets.samples import Sample, wrong_size
 from sar_mm.datasets.view import abridge
 from sar_mm.errors import DataError
-from sar_mm.evaluation.average_precision import SceneResult, coco_summary, confusions
+from sar_mm.evaluation.average_precision import coco_summary, confusions
 from sar_mm.evaluation.metrics import score_chips, score_scenes
 from sar_mm.evaluation.results import format_table
 from sar_mm.files import write_json
 from sar_mm.imagery import image_size
+from sar_mm.inference.scoring import readable, scene_results
 from sar_mm.protocol import Protocol, class_key
 
-#: Average precision needs the unsure detections too.
-LEAST_SCORE = 0.05
 CONFUSIONS_SHOWN = 5
-
-Result = TypeVar('Result')
 
 
 def evaluate(
@@ -116,16 +111,9 @@ def score_samples(predictor: Predictor, samples: Sequence[Sample]) -> dict[str, 
     )
 
 
-def _readable(results: Iterable[Result | DataError]) -> Iterator[Result]:
-    for result in results:
-        if isinstance(result, DataError):
-            raise result
-        yield result
-
-
 def _chips(predictor: Predictor, samples: Sequence[Sample]) -> dict[str, Any]:
     classes, index = predictor.classes, predictor.saved.protocol.index
-    results = list(_readable(predictor.classify([(s.path, s.window) for s in samples])))
+    results = list(readable(predictor.classify([(s.path, s.window) for s in samples])))
     pairs = [
         (index(sample.names[0]), int(scores.argmax()))
         for sample, (scores, *_) in zip(samples, results, strict=True)
@@ -138,18 +126,7 @@ def _chips(predictor: Predictor, samples: Sequence[Sample]) -> dict[str, Any]:
 
 
 def _scenes(predictor: Predictor, samples: Sequence[Sample]) -> dict[str, Any]:
-    protocol = predictor.saved.protocol
-
-    def arrays(boxes: Iterable[Box], ignored: bool) -> tuple[np.ndarray, np.ndarray]:
-        chosen = [box for box in boxes if box.name in protocol and box.ignored == ignored]
-        corners = np.array([box[1:5] for box in chosen], dtype=float).reshape(-1, 4)
-        return corners, np.array([protocol.index(box.name) for box in chosen], dtype=int)
-
-    results = predictor.detect([sample.path for sample in samples], LEAST_SCORE, by_class=True)
-    scenes = [
-        SceneResult(*found[:3], *arrays(sample.boxes, False), *arrays(sample.boxes, True))
-        for sample, found in zip(samples, _readable(results), strict=True)
-    ]
+    scenes = scene_results(predictor, samples)
     names = [*predictor.classes, None]
     mistakes = confusions(scenes, CONFIDENT)
     return dict(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -12,23 +14,26 @@ from mmengine import DefaultScope
 from mmengine.dataset import Compose
 from torch import Tensor
 
+from sar_mm.checkpoint import ModelFile
 from sar_mm.errors import DataError
-from sar_mm.imagery import Scaling, Scene, Window, load_image, tile_windows
+from sar_mm.imagery import ImageryProfile, Reading, Scaling, Scene, Window, load_chip
+from sar_mm.inference.device import select_device
 from sar_mm.inference.parallel import in_parallel
 from sar_mm.inference.tiling import Found, merge, place
-from sar_mm.models.interface import Classifier, Detector, Recogniser
+from sar_mm.inference.windows import DEFAULT_TILING, Tile, geometry_of, plan_tiles
+from sar_mm.models import Classifier, Detector, Recogniser, restore_model
+from sar_mm.models.folding import fold_batch_norms
 from sar_mm.models.vetting import require_registered
 from sar_mm.progress import progress
 from sar_mm.registry import SCOPE
 
 CHIPS_PER_BATCH = 64
-#: Tiles of one shape share a batch up to this many pixels. A CPU gains only on small ones.
+#: Tiles share a batch up to this many pixels. A CPU gains only on small ones.
 BATCH_PIXELS_CPU, BATCH_PIXELS_GPU = 2**18, 2**23
-#: For a model whose config says nothing. It takes the papers' largest scenes whole.
-DEFAULT_TILING = dict(tile=2048, overlap=256)
-_NOT_GEOMETRY = ('LoadSarImage', 'LoadAnnotations', 'PackInputs', 'PackDetInputs')
 
-Chip = tuple[Path, Window | None]
+#: An image file, or an image in memory.
+Source = Path | np.ndarray
+Chip = tuple[Source, Window | None]
 #: Given an open scene, says for a window whether it is worth computing.
 WindowFilter = Callable[[Scene], Callable[[Window], bool]]
 
@@ -41,15 +46,11 @@ class ChipResult(NamedTuple):
     embedding: np.ndarray
 
 
-class _Tile(NamedTuple):
-    pixels: np.ndarray
-    window: Window
+class _TileBatch(NamedTuple):
+    tiles: list[Tile]
+    images: list[np.ndarray]
     #: The scene's width and height.
     extent: tuple[int, int]
-    #: With which neighbours the window overlaps, in the scene's pixels.
-    overlap: int
-    #: The pass that it belongs to, or ``None`` if it is the whole scene.
-    reduction: int | None
 
 
 class _SceneEnd(NamedTuple):
@@ -57,24 +58,41 @@ class _SceneEnd(NamedTuple):
 
 
 class Inferencer:
-    """Runs a model in evaluation mode, on the device that holds it.
+    """Runs a saved model on chips or scenes.
 
     Args:
-        model: A classifier or a detector.
-        scaling: The pixel scaling that it was trained with.
-        config: Its config, which gives the test pipeline and the tiling.
+        saved: The model.
+        device: By default, a GPU if there is one.
+        reading: What the user declares about the images. The model adds its own profile.
+        batch_size: Chips or tiles in a batch. The default suits the device.
+        cache: Where the model may keep the features of chips that it will be shown again.
     """
 
-    def __init__(self, model: Recogniser, scaling: Scaling, config: Mapping[str, Any]) -> None:
-        self.model, self.scaling = model, scaling
-        self.device = next(iter(model.state_dict().values())).device
-        self.tiling = config.get('tiling', DEFAULT_TILING)
-        pipeline = config['test_dataloader']['dataset']['pipeline']
-        #: The transforms of the test pipeline that crop or resize.
-        self.geometry = [item for item in pipeline if not item['type'].endswith(_NOT_GEOMETRY)]
+    def __init__(
+        self,
+        saved: ModelFile,
+        device: str | torch.device | None = None,
+        reading: Reading | None = None,
+        batch_size: int | None = None,
+        cache: dict[Any, Any] | None = None,
+    ) -> None:
+        self.saved, self.device, self.batch_size = saved, select_device(device), batch_size
+        self.task, self.classes = saved.task, saved.protocol.classes
+        self.scaling = Scaling(**saved.scaling)
+        self.reading = replace(
+            reading or Reading(), profile=ImageryProfile.from_dict(saved.imagery)
+        )
+        self.tiling = saved.config.get('tiling', DEFAULT_TILING)
+        self.model = cast(Recogniser, restore_model(saved))
+        fold_batch_norms(self.model)
+        self.model.to(self.device)
+        self.model.scoring_cache = cache
+        self.geometry = geometry_of(saved.config)
         require_registered(self.geometry, 'TRANSFORMS')
         with DefaultScope.overwrite_default_scope(SCOPE):
             self._transform = Compose(self.geometry)
+        first = self.geometry[0] if self.geometry else {}
+        self._crop = first.get('size') if first.get('type') == 'CentreCrop' else None
 
     @property
     def classifier(self) -> Classifier:
@@ -83,6 +101,18 @@ class Inferencer:
     @property
     def detector(self) -> Detector:
         return cast(Detector, self.model)
+
+    def open(self, source: Source) -> Scene:
+        """An image, read as this model reads it. Use the result in a ``with`` block."""
+        if isinstance(source, np.ndarray):
+            return Scene.from_array(source, self.scaling, self.reading)
+        return Scene(source, self.scaling, self.reading)
+
+    def read_chip(self, source: Source, window: Window | None = None) -> np.ndarray:
+        """Scaled pixels, ready for ``prepare``."""
+        if isinstance(source, np.ndarray):
+            return self.open(source).read(window)
+        return load_chip(source, self.scaling, window, self.reading, self._crop)
 
     def prepare(self, images: Sequence[np.ndarray]) -> tuple[Tensor, np.ndarray]:
         """Scaled images as one batch, and how much each was magnified in x and y."""
@@ -93,8 +123,8 @@ class Inferencer:
 
     def classify(self, chips: Sequence[Chip]) -> Iterator[ChipResult | DataError]:
         """Each chip's result, or why it cannot be read."""
-        starts = range(0, len(chips), CHIPS_PER_BATCH)
-        batches = (chips[start : start + CHIPS_PER_BATCH] for start in starts)
+        size = self.batch_size or CHIPS_PER_BATCH
+        batches = (chips[start : start + size] for start in range(0, len(chips), size))
         with progress(None, 'chip', len(chips)) as bar:
             for results in in_parallel(self._classify_batch, batches, self.device):
                 bar.update(len(results))
@@ -104,9 +134,9 @@ class Inferencer:
     def _classify_batch(self, chips: Sequence[Chip]) -> list[ChipResult | DataError]:
         results: dict[int, ChipResult | DataError] = {}
         images = {}
-        for index, (path, window) in enumerate(chips):
+        for index, chip in enumerate(chips):
             try:
-                images[index] = load_image(path, self.scaling, window)
+                images[index] = self.read_chip(*chip)
             except DataError as error:
                 results[index] = error
         if images:
@@ -117,71 +147,91 @@ class Inferencer:
 
     def detect(
         self,
-        paths: Sequence[Path],
-        min_score: float,
-        by_class: bool = False,
+        sources: Sequence[Source],
+        min_score: float | None = None,
         wanted: WindowFilter | None = None,
     ) -> Iterator[Found | DataError]:
-        """Each scene's targets, or why it cannot be read. Only a few tiles are held at a time.
+        """One box for each target of each scene, or why the scene cannot be read.
 
         Args:
-            by_class: Keep one box for each target and class, as average precision needs.
+            min_score: By default, the model's own threshold.
             wanted: Chooses the tiles to compute.
         """
+        threshold = self.detector.default_min_score if min_score is None else min_score
+        return self._detect(sources, threshold, False, wanted)
 
-        def work(job: list[_Tile] | _SceneEnd) -> Any:
-            return job if isinstance(job, _SceneEnd) else self._detect_batch(job, min_score)
+    def detect_for_scoring(self, sources: Sequence[Source]) -> Iterator[Found | DataError]:
+        """As average precision needs them: with unsure boxes, and one for each likely class."""
+        return self._detect(sources, self.detector.scoring_min_score, True, None)
+
+    def _detect(
+        self,
+        sources: Sequence[Source],
+        min_score: float,
+        scoring: bool,
+        wanted: WindowFilter | None,
+    ) -> Iterator[Found | DataError]:
+        def work(job: _TileBatch | _SceneEnd) -> Any:
+            return (
+                job if isinstance(job, _SceneEnd) else self._detect_batch(job, min_score, scoring)
+            )
 
         tiles = []
-        for result in in_parallel(work, self._batches(paths, wanted), self.device):
+        for result in in_parallel(work, self._jobs(sources, wanted), self.device):
             if isinstance(result, _SceneEnd):
-                yield result.error or merge(tiles, by_class)
+                yield result.error or merge(tiles, by_class=scoring)
                 tiles = []
             else:
                 tiles += result
 
-    def _batches(
-        self, paths: Sequence[Path], wanted: WindowFilter | None
-    ) -> Iterator[list[_Tile] | _SceneEnd]:
-        limit = BATCH_PIXELS_CPU if self.device.type == 'cpu' else BATCH_PIXELS_GPU
-        with progress(None, 'scene', len(paths)) as bar:
+    def _jobs(
+        self, sources: Sequence[Source], wanted: WindowFilter | None
+    ) -> Iterator[_TileBatch | _SceneEnd]:
+        """Only a few tiles are held at a time."""
+        with progress(None, 'scene', len(sources)) as bar:
             bar.bar_format = '{l_bar}{bar}| {elapsed}<{remaining}'
-            for path in paths:
+            for source in sources:
                 try:
-                    with Scene(path, self.scaling) as scene:
-                        for tiles, share in self._tiles(scene, wanted, limit):
-                            yield tiles
-                            bar.update(min(share, bar.total - bar.n))
+                    with self.open(source) as scene:
+                        tiles = plan_tiles(scene, self.tiling, self.detector.reductions)
+                        if wanted:
+                            is_wanted = wanted(scene)
+                            tiles = [tile for tile in tiles if is_wanted(tile.window)]
+                        for batch in self._batches(tiles):
+                            images = [scene.read(t.window) for t in batch]
+                            yield _TileBatch(batch, images, (scene.width, scene.height))
+                            bar.update(min(len(batch) / len(tiles), bar.total - bar.n))
                     yield _SceneEnd()
                 except DataError as error:
                     yield _SceneEnd(error)
 
-    def _tiles(
-        self, scene: Scene, wanted: WindowFilter | None, batch_pixels: int
-    ) -> Iterator[tuple[list[_Tile], float]]:
-        """Batches of one scene's tiles, each with its share of the scene's work."""
-        extent, side, overlap = (scene.width, scene.height), *map(self.tiling.get, DEFAULT_TILING)
-        windows = tile_windows(*extent, side, overlap)
-        windows = list(filter(wanted(scene), windows)) if wanted else windows
-        count = max(1, batch_pixels // side**2)
-        for start in range(0, len(windows), count):
-            batch = windows[start : start + count]
-            tiles = [_Tile(scene.read(w), w, extent, overlap, None) for w in batch]
-            yield tiles, len(batch) / len(windows)
+    def _batches(self, tiles: list[Tile]) -> Iterator[list[Tile]]:
+        """The tiles of one pass share a size. Resized tiles are taken to have about a megapixel."""
+        on_cpu = self.device.type == 'cpu'
+        pixels = BATCH_PIXELS_CPU if on_cpu else BATCH_PIXELS_GPU
+        side = 1024 if self.geometry else self.tiling['tile']
+        size = self.batch_size or max(1, pixels // side**2)
+        for _, group in groupby(tiles, key=lambda tile: tile.reduction):
+            alike = list(group)
+            yield from (alike[start : start + size] for start in range(0, len(alike), size))
 
     @torch.inference_mode()
-    def _detect_batch(self, tiles: list[_Tile], min_score: float) -> list[tuple[Found, np.ndarray]]:
-        inputs, magnified = self.prepare([tile.pixels for tile in tiles])
-        if (reduction := tiles[0].reduction) is None:
+    def _detect_batch(
+        self, batch: _TileBatch, min_score: float, scoring: bool
+    ) -> list[tuple[Found, np.ndarray]]:
+        inputs, magnified = self.prepare(batch.images)
+        if (reduction := batch.tiles[0].reduction) is None:
             detections = self.detector.detect(inputs, min_score)
         else:
             detections = self.detector.detect_reduced(inputs, min_score, reduction)
         placed = []
-        for tile, found, factors in zip(tiles, detections, magnified, strict=True):
-            window_size = np.subtract(tile.window[2:], tile.window[:2])
-            scale = window_size / (factors * tile.pixels.shape[::-1])
-            scaled = Found(*_arrays(found)).scaled(scale)
-            placed.append(place(scaled, tile.window, tile.extent, tile.overlap))
+        for index, (window, overlap, _) in enumerate(batch.tiles):
+            found = detections[index]
+            if scoring:
+                found = found._replace(embeddings=found.embeddings[:, :0].clone())
+            seen = magnified[index] * batch.images[index].shape[::-1]
+            in_window = Found(*_arrays(found)).scaled(np.subtract(window[2:], window[:2]) / seen)
+            placed.append(place(in_window, window, batch.extent, overlap))
         return placed
 
 

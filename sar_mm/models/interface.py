@@ -103,6 +103,11 @@ class Detector(Recogniser):
         return 0.35
 
     @property
+    def scoring_min_score(self) -> float:
+        """The lowest score that average precision takes into account."""
+        return self.test_cfg['score_thr']
+
+    @property
     def reductions(self) -> tuple[int, ...]:
         """The factors by which a scene of many tiles is shrunk, one for each pass over it.
 
