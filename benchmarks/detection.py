@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.common import benchmark_parser, composed_scenes, hardware, run
+from sar_mm.datasets.synthetic.composer import MSTAR_PHASES
 from sar_mm.evaluation.results import format_table
 
 HFKR = 'hfkr/gfl-fast_composed_2+2.py'
@@ -14,6 +15,7 @@ EXCLUSION = 'model.bbox_head.exclusion_weight'
 FEATURES = 'model.distillers.features'
 BASELINES = dict(finetune='fine-tuning', lwf='LwF', sid='SID', rilod='RILOD', erd='ERD')
 WAVELETS = ('haar', 'db2', 'coif2')
+DETECTORS = dict(gfl='GFL', atss='ATSS', fcos='FCOS', retinanet='RetinaNet')
 HEADER = ['Method', 'Old', 'New', 'All', 'Gap to joint', 'Seconds']
 
 
@@ -82,6 +84,30 @@ class Case:
         }
 
 
+def detectors(root: Path, out: Path, names: list[str], settings: dict[str, Any]) -> str:
+    """Each detector's HFKR config on the first two phases, against its own joint training."""
+    settings = {
+        'sources': dict(_delete_=True, composed=dict(type='VOC')),
+        'train_dataloader.dataset.unseen': 'drop',
+        'test_dataloader.dataset.unseen': 'ignore',
+        **settings,
+    }
+    old, new = map(list, MSTAR_PHASES[:2])
+    rows = []
+    for name in names:
+        joint, hfkr = (
+            run(f'hfkr/{name}-fast_msar_{protocol}.py', root, out / f'{name}-{protocol}', overrides)
+            for protocol, overrides in (
+                ('2', dict(settings, phases=[old + new])),
+                ('2+2', dict(settings, phases=[old, new])),
+            )
+        )
+        last = hfkr['phases'][-1]
+        scores = joint['last'], last['old'], last['new'], last['all'], joint['last'] - last['all']
+        rows.append([DETECTORS[name], *scores])
+    return format_table([['Detector', 'Joint', 'Old', 'New', 'All', 'Gap to joint'], *rows])
+
+
 def table(rows: dict[str, dict[str, Any]]) -> str:
     new = list(rows.values())[-1]['classes']
     joint = rows.get('joint training')
@@ -98,13 +124,21 @@ def table(rows: dict[str, dict[str, Any]]) -> str:
 
 def main() -> None:
     parser = benchmark_parser(__doc__)
-    tables = ['methods', 'four_phases', 'wavelets', 'choices']
+    tables = ['methods', 'four_phases', 'wavelets', 'choices', 'detectors']
     parser.add_argument('--table', choices=tables, default='methods')
     parser.add_argument(
         '--cases', nargs='+', choices=['mixed', 'apart'], default=['mixed', 'apart']
     )
     parser.add_argument('--epochs', type=int, default=5)
+    parser.add_argument('--detectors', nargs='+', choices=DETECTORS, default=list(DETECTORS))
+    parser.add_argument('--amp', action='store_true', help='mixed precision, for --table detectors')
     arguments = parser.parse_args()
+    if arguments.table == 'detectors':
+        root = composed_scenes(arguments.data, arguments.out, 'mixed')
+        settings = {'train_cfg.max_epochs': arguments.epochs, 'amp': arguments.amp}
+        rows = detectors(root, arguments.out / 'detectors', arguments.detectors, settings)
+        print(f'\ndetectors, mixed; {hardware()}\n{rows}')
+        return
     for name in arguments.cases:
         validation = arguments.table == 'choices'
         case = Case(arguments.data, arguments.out, name, validation, arguments.epochs)

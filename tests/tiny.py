@@ -136,6 +136,7 @@ CLASSIFIERS = [
 ]
 DETECTORS = [
     HFKR,
+    *(f'hfkr/{name}-fast_msar_2+2.py' for name in ('atss', 'fcos', 'retinanet')),
     *(
         f'baselines/{name}-fast_composed_2+2.py'
         for name in ('finetune', 'lwf', 'erd', 'sid', 'rilod')

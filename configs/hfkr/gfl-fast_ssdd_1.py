@@ -11,8 +11,8 @@ model = dict(
         out_indices=(2, 3),
         frozen=('conv1', 'bn1', 'layer1'),
     ),
-    neck=dict(in_channels=[128, 256], out_channels=64),
-    bbox_head=dict(in_channels=64, feat_channels=64),
+    neck=dict(out_channels=64),
+    bbox_head=dict(feat_channels=64),
     test_cfg=dict(nms=dict(iou_threshold=0.45)),
 )
 train_dataloader = dict(

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 import torch
 from torch import Tensor, nn
 
-from sar_mm.errors import ModelFileError
-from sar_mm.registry import MODELS
+from sar_mm.errors import ConfigError, ModelFileError
+from sar_mm.models.parts import build_part
+from sar_mm.models.pretrained import checked_pretrained_weights
+from sar_mm.registry import SCOPE
 
 
 class Incremental(nn.Module):
@@ -34,16 +36,16 @@ class Incremental(nn.Module):
         super().__init__(**kwargs)
         self.phase_sizes, self.norm_eval = list(phase_sizes), norm_eval
         self.distillers = nn.ModuleDict(
-            {name: MODELS.build(cfg) for name, cfg in (distillers or {}).items() if cfg}
+            {name: build_part(cfg, SCOPE) for name, cfg in (distillers or {}).items() if cfg}
         )
         #: Tensors and plain data for the next phase. They travel in the model file.
         self.memory: dict[str, Any] = {}
         #: The classes that this phase's labels may name. The runner adds those that it revisits.
         self.taught = list(range(sum(phase_sizes[:-1]), sum(phase_sizes)))
         self.identity = uuid.uuid4()
-        #: Lent by a run, for work that scoring the next phase would only repeat.
+        #: Set by a run, for features that scoring the next phase would compute again.
         self.scoring_cache: dict[Any, Any] | None = None
-        self.lend_teacher(None)
+        self.set_teacher(None)
 
     teacher: Any
 
@@ -51,9 +53,21 @@ class Incremental(nn.Module):
         # The untyped mmengine model that it is mixed with brings attributes of its own.
         def __getattr__(self, name: str) -> Any: ...
 
-    def lend_teacher(self, teacher: nn.Module | None) -> None:
+    def set_teacher(self, teacher: nn.Module | None) -> None:
         # Outside the module tree, so that no optimiser, DDP bucket or checkpoint holds it.
         object.__setattr__(self, 'teacher', teacher)
+
+    lend_teacher = set_teacher
+
+    def check_settings(self) -> None:
+        """Raise ConfigError if the model's parts cannot be trained together."""
+        for name, distiller in self.distillers.items():
+            if getattr(distiller, 'task', self.task) != self.task:
+                raise ConfigError(f'The distiller {name!r} cannot be used for {self.task}.')
+
+    def init_weights(self) -> None:
+        with checked_pretrained_weights(self):
+            super().init_weights()  # type: ignore[misc]
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -89,16 +103,30 @@ class Incremental(nn.Module):
 
     @torch.no_grad()
     def inherit(self, weights: Mapping[str, Tensor]) -> None:
-        """Take over saved weights. A tensor that has grown keeps them as its first rows."""
+        """Take over this model's or the previous phase's saved weights.
+
+        A tensor may have grown only by the new classes' rows, which keep their initial values.
+
+        Raises:
+            ModelFileError: The weights are those of another architecture.
+        """
         own = self.weights()
+        groups = {
+            f'{prefix}.{name}': count
+            for prefix, module in self.named_modules()
+            for name, count in getattr(module, 'class_rows', {}).items()
+        }
         if stray := sorted(own.keys() ^ weights.keys()):
             raise ModelFileError(
                 f'The saved model has another architecture: only one of the two has {stray[0]}.'
             )
         for name, saved in weights.items():
-            tensor = own[name]
-            grown = tensor.ndim == saved.ndim > 0 and len(tensor) > len(saved)
-            target = tensor[: len(saved)] if grown else tensor
+            target = tensor = own[name]
+            count = groups.get(name, 1)
+            new_rows = count * self.phase_sizes[-1]
+            if saved.ndim and tensor.shape == (len(saved) + new_rows, *saved.shape[1:]):
+                saved = saved.unflatten(0, (count, len(saved) // count))
+                target = tensor.unflatten(0, (count, -1))[:, : saved.shape[1]]
             if target.shape != saved.shape:
                 raise ModelFileError(
                     f'The saved model has another architecture: its {name} is '

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from sar_mm.errors import ConfigError
+
 
 @dataclass
 class ChipOutputs:
@@ -23,13 +25,13 @@ class ChipOutputs:
 
 
 def old_share(num_old: int, num_classes: int, power: float) -> float:
-    """The weight that passes from the labels to the teacher as old classes add up."""
+    """The weight of distillation, which grows with the share of old classes."""
     return (num_old / num_classes) ** power
 
 
 @dataclass
 class DenseOutputs:
-    """For B images, N locations over all pyramid levels, C classes and R distance bins.
+    """For B images, N anchors over all pyramid levels, C classes and R distance bins.
 
     A teacher's C is the number of old classes, and they are the student's first C.
     """
@@ -40,12 +42,24 @@ class DenseOutputs:
     towers: list[Tensor]
     #: B×N×C, before the sigmoid.
     logits: Tensor
-    #: B×N×4×R, before the softmax: left, top, right, bottom.
-    box_logits: Tensor
+    #: B×N×4×R, before the softmax: left, top, right, bottom. Only GFL has them.
+    box_logits: Tensor | None
     #: N×4 anchors in pixels, each centred on its location.
     anchors: Tensor
     #: N strides in pixels.
     strides: Tensor
+    #: B×N×4, what a head with no ``box_logits`` regresses: anchor offsets, or distances in strides.
+    offsets: Tensor | None = None
+    #: B×N×1, before the sigmoid, for ATSS and FCOS.
+    centerness: Tensor | None = None
+    anchors_per_location: int = 1
+
+    @property
+    def box_distributions(self) -> Tensor:
+        """``box_logits``, for code that cannot do without them."""
+        if self.box_logits is None:
+            raise ConfigError('This head predicts no box distributions: only GFLHead does.')
+        return self.box_logits
 
     @property
     def points(self) -> Tensor:
@@ -53,7 +67,7 @@ class DenseOutputs:
 
     @property
     def level_sizes(self) -> list[int]:
-        return [level.shape[2] * level.shape[3] for level in self.features]
+        return [self.anchors_per_location * maps.shape[2] * maps.shape[3] for maps in self.features]
 
     def logits_known_to(self, teacher: DenseOutputs) -> Tensor:
         return self.logits[..., : teacher.logits.shape[-1]]

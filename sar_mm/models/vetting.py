@@ -19,7 +19,6 @@ _UNSAFE = (
     'Albu',
     'Pretrained',
     'HuggingFace',
-    'TIMM',
     'TimmClassifier',
 )
 
@@ -37,10 +36,25 @@ def require_registered(config: Any, *kinds: str) -> None:
                 f'The model file needs {config["type"]!r}, which is not a type that sar-mm builds '
                 'from a file. If a plug-in provides it, import the plug-in first.'
             )
+        if str(config.get('type')).endswith('TIMMBackbone'):
+            _require_plain_timm(config)
         config = list(config.values())
     if isinstance(config, (list, tuple)):
         for item in config:
             require_registered(item, *kinds)
+
+
+def _require_plain_timm(config: Mapping[str, Any]) -> None:
+    from sar_mm.models.backbones.timm import is_timm_architecture
+
+    if not is_timm_architecture(config.get('model_name'), config):
+        raise ModelFileError(
+            f'A model file can name only an architecture that timm has built in, and not '
+            f'{config.get("model_name")!r} with a file or address to load.'
+        )
+    if 'norm_layer' in config:
+        # mmpretrain looks this name up as a type.
+        require_registered(dict(type=config['norm_layer']), 'MODELS')
 
 
 def _is_registered(name: Any, kinds: tuple[str, ...]) -> bool:

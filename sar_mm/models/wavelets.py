@@ -22,14 +22,16 @@ def require_orthogonal(wavelet: str) -> None:
 
 
 @lru_cache(maxsize=256)
-def _analysis_matrix(wavelet: str, size: int) -> np.ndarray:
+@torch.inference_mode(False)
+def _analysis_matrix(wavelet: str, size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     # Periodic borders keep the transform orthonormal, even for a filter longer than the map.
     require_orthogonal(wavelet)
-    return np.concatenate(pywt.dwt(np.eye(size), wavelet, mode='periodization', axis=0))
+    bands = pywt.dwt(np.eye(size), wavelet, mode='periodization', axis=0)
+    return torch.tensor(np.concatenate(bands), dtype=dtype, device=device)
 
 
 def _matrices(maps: Tensor, wavelet: str) -> list[Tensor]:
-    return [maps.new_tensor(_analysis_matrix(wavelet, size)) for size in maps.shape[-2:]]
+    return [_analysis_matrix(wavelet, size, maps.dtype, maps.device) for size in maps.shape[-2:]]
 
 
 def dwt2(maps: Tensor, wavelet: str) -> tuple[Tensor, Tensor]:

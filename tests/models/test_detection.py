@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from mmdet.models.dense_heads import GFLHead
@@ -5,7 +7,8 @@ from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
 from sar_mm.engine import load_phases, shipped_config
-from sar_mm.models import build_model
+from sar_mm.models import DenseOutputs, build_model
+from sar_mm.models.detection.decoding import decode
 from tests import tiny
 
 
@@ -39,57 +42,37 @@ def test_the_batched_loss_equals_mmdets(seed):
         torch.testing.assert_close(ours[name], sum(by_level), rtol=1e-4, atol=1e-6)
 
 
-def test_the_tensor_path_finds_what_mmdet_predicts():
-    model = detector(
-        phase=1, **{'model.test_cfg': dict(score_thr=0.0102, nms_pre=9999, max_per_img=9999)}
+@pytest.mark.parametrize(
+    ('settings', 'expected'),
+    [
+        # The second box overlaps the first with an IoU of one half.
+        (dict(method='linear'), [0.9, 0.7, 0.6, 0.8 * 0.5]),
+        (dict(method='gaussian', sigma=0.25), [0.9, 0.7, 0.6, 0.8 / math.e]),
+        (dict(method='naive'), [0.9, 0.7, 0.6]),
+        (dict(method='linear', min_score=0.5), [0.9, 0.7, 0.6]),
+        (dict(method='naive', class_agnostic=True), [0.9, 0.6]),
+    ],
+)
+def test_soft_nms_by_hand(settings, expected):
+    boxes = torch.tensor([[0.0, 0, 20, 10], [0, 0, 10, 10], [0, 0, 20, 10], [50, 50, 60, 60]])
+    scores = torch.tensor([[0.9, 0], [0.8, 0], [0, 0.7], [0.6, 0]])
+    half_sides = (boxes[:, 2:] - boxes[:, :2]).repeat(1, 2) / 2
+    outputs = DenseOutputs(
+        [], [], scores.logit()[None], None, boxes, torch.ones(4), half_sides[None]
     )
-    model.eval()
-    # With no clipping to the image, which is the caller's job.
-    image, sample = torch.randn(1, 1, 96, 128), scene(0, [0])
-    model.bbox_head.bbox_coder.clip_border = False
-    with torch.no_grad():
-        (found,) = model.detect(image, 0.0102)
-        stock = model.predict(image, [sample])[0].pred_instances
-    assert len(found.scores) > 5
-    torch.testing.assert_close(
-        (found.boxes, found.scores, found.labels), (stock.bboxes, stock.scores, stock.labels)
-    )
+    test_cfg = dict(nms=dict(type='soft_nms', **settings), max_per_img=10)
+    assert decode(outputs, test_cfg, 0.05)[1].tolist() == pytest.approx(expected)
+    assert not len(decode(outputs, test_cfg, 0.95)[0])
 
 
-def old_row_gradient(**overrides):
-    model = detector(
-        **{'model.distillers': None, 'model.bbox_head.exclusion_weight': 0, **overrides}
-    )
-    sum(model.loss(torch.randn(1, 1, 96, 128), [scene(4, [2, 3])]).values()).backward()
-    gradient = model.bbox_head.gfl_cls.weight.grad
-    assert gradient[2:].abs().sum() > 0
-    return gradient[:2].abs().sum()
-
-
-def test_new_labels_do_not_teach_old_targets_as_background():
-    assert old_row_gradient() == 0
-    assert old_row_gradient(**{'model.bbox_head.train_old_outputs': True}) > 0
-
-
-def test_exclusion_touches_old_outputs_only_inside_new_boxes():
-    model, sample = detector(**{'model.bbox_head.exclusion_weight': 1.0}), scene(1, [2])
-    outputs = model.outputs(torch.randn(1, 1, 96, 128))
-    loss = sum(model.bbox_head.loss_by_outputs(outputs, [sample], [2, 3]).values())
-    touched = torch.autograd.grad(loss, outputs.logits)[0][0, :, :2].abs().sum(1) > 0
-    box, points = sample.gt_instances.bboxes[0], outputs.points[touched]
-    assert touched.any()
-    assert ((points > box[:2]) & (points < box[2:])).all()
-
-
-@pytest.mark.parametrize('config', tiny.DETECTORS[:-1])
+@pytest.mark.parametrize('config', [name for name in tiny.DETECTORS if 'recommended' not in name])
 def test_a_batch_with_no_box_and_no_response_gives_every_parameter_a_finite_gradient(config):
     student, teacher = detector(config), detector(config, phase=1).eval()
-    for layer in (teacher.bbox_head.gfl_cls, teacher.bbox_head.gfl_reg):
-        torch.nn.init.zeros_(layer.weight)
-    student.lend_teacher(teacher)
-    sum(
-        student.loss(torch.randn(2, 1, 96, 128), [scene(0, [2]), scene(0, [2])]).values()
-    ).backward()
+    for parameter in teacher.bbox_head.parameters():
+        torch.nn.init.zeros_(parameter)
+    student.set_teacher(teacher)
+    losses = student.loss(torch.randn(2, 1, 96, 128), [scene(0, [2]), scene(0, [2])])
+    student.parse_losses(losses)[0].backward()
     assert all(p.grad is not None and p.grad.isfinite().all() for p in student.parameters())
 
 

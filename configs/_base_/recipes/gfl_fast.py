@@ -7,14 +7,12 @@ model = dict(
     data_preprocessor=dict(mean=[0.65], std=[0.5]),
     backbone=dict(_delete_=True, type='CompactNet', out_indices=(1, 2, 3)),
     neck=dict(
-        in_channels=[64, 96, 128],
         out_channels=48,
         add_extra_convs=False,
         num_outs=3,
         norm_cfg=dict(type='BN'),
     ),
     bbox_head=dict(
-        in_channels=48,
         feat_channels=48,
         stacked_convs=1,
         # With no group norm, a prediction depends only on the pixels near it.

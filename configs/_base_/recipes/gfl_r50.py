@@ -3,7 +3,7 @@ _base_ = ['../runtime.py']
 
 scaling = dict(reference='full-scale', gain=255.0)
 model = dict(
-    type='IncrementalGFL',
+    type='GFL',
     norm_eval=True,
     data_preprocessor=dict(
         type='mmdet.DetDataPreprocessor', mean=[114.5], std=[57.6], pad_size_divisor=32
@@ -17,14 +17,12 @@ model = dict(
     ),
     neck=dict(
         type='mmdet.FPN',
-        in_channels=[512, 1024, 2048],
         out_channels=256,
         add_extra_convs='on_output',
         num_outs=5,
     ),
     bbox_head=dict(
-        type='IncrementalGFLHead',
-        in_channels=256,
+        type='GFLHead',
         feat_channels=256,
         stacked_convs=4,
         anchor_generator=dict(

@@ -13,7 +13,8 @@ from torchvision import transforms
 from torchvision.transforms.functional import center_crop
 
 from sar_mm.errors import ConfigError
-from sar_mm.registry import MODELS
+from sar_mm.models.parts import build_part
+from sar_mm.registry import MODELS, SCOPE
 
 
 class Branch(BaseModule):
@@ -35,8 +36,8 @@ class Branch(BaseModule):
         every: int = 1,
     ) -> None:
         super().__init__()
-        self.backbone = MODELS.build(backbone)
-        self.denoiser = MODELS.build(denoiser) if denoiser else None
+        self.backbone = build_part(backbone, SCOPE)
+        self.denoiser = build_part(denoiser, SCOPE) if denoiser else None
         self.size, self.every = size, every
         self.augment = transforms.Compose(
             [

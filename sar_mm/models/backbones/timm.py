@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import timm
+from mmpretrain.models.backbones import TIMMBackbone
 from torch import Tensor, nn
 
 from sar_mm.errors import ConfigError
@@ -14,6 +15,42 @@ from sar_mm.models.backbones.freezing import PartlyFrozen
 from sar_mm.models.backbones.scale_shift import add_scale_and_shift
 from sar_mm.models.backbones.wide_linear import has_wide_vectors, use_wide_linears
 from sar_mm.registry import MODELS
+
+
+def is_timm_architecture(name: Any, options: Mapping[str, Any]) -> bool:
+    """False if building it would make timm fetch a config or read a file."""
+    reads_files = any(str(key).startswith(('pretrained', 'checkpoint')) for key in options)
+    return isinstance(name, str) and ':' not in name and timm.is_model(name) and not reads_files
+
+
+def _any_input_size(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options with which timm's transformers take images of other sizes than they had."""
+    if 'img_size' in options or not timm.is_model(name):
+        return {}
+    family = timm.model_entrypoint(name).__module__.rpartition('.')[2]
+    if family.startswith('swin_transformer'):
+        return dict(strict_img_size=False)
+    return dict(dynamic_img_size=True) if family in ('vision_transformer', 'deit', 'eva') else {}
+
+
+def _channels_first(net: nn.Module, outputs: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]:
+    outputs = [outputs] if isinstance(outputs, Tensor) else outputs
+    is_last = getattr(net, 'output_fmt', None) == 'NHWC'
+    return tuple(x.permute(0, 3, 1, 2) if is_last and x.ndim == 4 else x for x in outputs)
+
+
+@MODELS.register_module('TIMMBackbone')
+class StockTimmBackbone(TIMMBackbone):
+    """mmpretrain's ``TIMMBackbone``, for any input size, and with Swin's maps channels first."""
+
+    def __init__(self, model_name: str, **kwargs: Any) -> None:
+        try:
+            super().__init__(model_name, **{**_any_input_size(model_name, kwargs), **kwargs})
+        except (OSError, RuntimeError) as error:
+            raise ConfigError(f'timm cannot build or load {model_name}: {error}') from error
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return _channels_first(self.timm_model, super().forward(images))
 
 
 @MODELS.register_module()
@@ -36,20 +73,19 @@ class TimmBackbone(PartlyFrozen):
         scale_shift: bool = False,
         options: dict[str, Any] | None = None,
     ) -> None:
-        # Other names make timm fetch a config; these options make it read a file.
         options = dict(options or {})
-        reads_files = any(key.startswith(('pretrained', 'checkpoint')) for key in options)
-        if not timm.is_model(name) or ':' in name or reads_files:
+        if not is_timm_architecture(name, options):
             raise ConfigError(f'{name!r} with options {options} is not a timm architecture.')
         if out_indices is None:
             options.update(num_classes=0)
         else:
             options.update(features_only=True, out_indices=tuple(out_indices))
-        options.update(in_chans=1)
+        options = {**_any_input_size(name, options), **options, 'in_chans': 1}
         super().__init__(timm.create_model(name, **options), frozen)
         self.name, self.pretrained, self.options = name, pretrained, options
-        if out_indices is None:
-            self.out_channels = [self.net.head_hidden_size]
+        self.out_channels: list[int] | None = (
+            [self.net.head_hidden_size] if out_indices is None else self.net.feature_info.channels()
+        )
         if scale_shift:
             add_scale_and_shift(self.net)
         if has_wide_vectors():
@@ -58,9 +94,13 @@ class TimmBackbone(PartlyFrozen):
     def init_weights(self) -> None:
         if not self.pretrained:
             return
-        overlay = dict(file=self.pretrained) if isinstance(self.pretrained, str) else None
-        if overlay and not Path(overlay['file']).is_file():
-            raise ConfigError(f'There are no pretrained weights at {self.pretrained}.')
+        overlay = None
+        if isinstance(self.pretrained, str):
+            path = Path(self.pretrained).expanduser()
+            if not path.is_file():
+                raise ConfigError(f'There are no pretrained weights at {self.pretrained}.')
+            # Some ViTs were first published as .npz, and timm would read any file as one.
+            overlay = dict(file=str(path), custom_load=path.suffix == '.npz')
         try:
             source = timm.create_model(
                 self.name, pretrained=True, pretrained_cfg_overlay=overlay, **self.options
@@ -75,8 +115,7 @@ class TimmBackbone(PartlyFrozen):
         self.net.load_state_dict({k: saved.get(k, v) for k, v in self.net.state_dict().items()})
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        features = self.net(images)
-        return tuple(features) if isinstance(features, list) else (features,)
+        return _channels_first(self.net, self.net(images))
 
 
 @MODELS.register_module()
@@ -92,6 +131,8 @@ class TimmStages(TimmBackbone):
         super().__init__(**kwargs)
         self.net = nn.ModuleDict({name: self.net.get_submodule(name) for name in stages})
         self.outputs = outputs
+        # They depend on the input, which need not be an image.
+        self.out_channels = None
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         maps = [images]

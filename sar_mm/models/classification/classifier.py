@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,21 +12,44 @@ from torch import Tensor, nn
 
 from sar_mm.errors import ConfigError
 from sar_mm.files import tensor_digest
+from sar_mm.models.classification.heads import GrowingHead
 from sar_mm.models.interface import Classification, Classifier
 from sar_mm.models.outputs import ChipOutputs
+from sar_mm.models.parts import (
+    blank_image,
+    build_backbone,
+    build_part,
+    evaluated,
+    grey_preprocessor,
+    require_kind,
+)
 from sar_mm.registry import MODELS
 
+_HEADS = (
+    'A head must gain rows as classes arrive: use LinearClsHead, LinearHead or CosineHead, or '
+    'subclass sar_mm.models.classification.heads.GrowingHead.'
+)
 
-@MODELS.register_module()
+
+def _pooled(outputs: Tensor | Sequence[Tensor]) -> Tensor:
+    """The last output as B×D, whether it was vectors, B×N×D tokens or B×D×H×W maps."""
+    last = outputs if isinstance(outputs, Tensor) else outputs[-1]
+    return last if last.ndim == 2 else last.mean(1 if last.ndim == 3 else (2, 3))
+
+
+@MODELS.register_module(['IncrementalClassifier', 'ImageClassifier'])
 class IncrementalClassifier(Classifier, ImageClassifier):
     """The backbone, or its neck, gives one feature for each branch. Every branch has a head and a
-    readout of its own, and their probabilities are averaged.
+    readout of its own, and their probabilities are averaged. It also takes the arguments of
+    mmpretrain's ``ImageClassifier``; the protocol and the backbone set the head's size.
 
     Args:
         head: What gradients train.
         readout: A closed-form head. If there is one, it predicts, and ``head`` only trains.
         augments: Batch augmentations by name, which add virtual classes.
-        feature_widths: The features' widths, if the backbone has no ``out_channels``.
+        train_cfg: mmpretrain's Mixup and CutMix, as ``dict(augments=[...], probs=[...])``.
+        feature_widths: Makes each of the outputs a branch, of this width. Without it, a backbone
+            that is not sar-mm's gives one branch: the spatial mean of its last output.
     """
 
     def __init__(
@@ -39,32 +62,53 @@ class IncrementalClassifier(Classifier, ImageClassifier):
         augments: Mapping[str, dict[str, Any] | None] | None = None,
         feature_widths: list[int] | None = None,
         data_preprocessor: dict[str, Any] | None = None,
+        train_cfg: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         if not head and not readout:
             raise ConfigError('A classifier needs a head or a readout.')
-        preprocessor = {'type': 'mmpretrain.ClsDataPreprocessor', **(data_preprocessor or {})}
+        if head:
+            require_kind(head, GrowingHead, _HEADS)
+        grey, colours = grey_preprocessor(data_preprocessor or {})
+        grey = {'type': 'ClsDataPreprocessor', **grey}
+        if blends := train_cfg or grey.get('batch_augments'):
+            grey.update(batch_augments=blends)
+        if blends or grey.get('to_onehot'):
+            if any((augments or {}).values()):
+                raise ConfigError('Virtual classes need plain labels, so no Mixup or CutMix.')
+            grey.update(num_classes=sum(phase_sizes))
+        network, examples = build_backbone(backbone, 'mmpretrain', colours)
         super().__init__(
             phase_sizes,
-            backbone=MODELS.build(backbone),
-            neck=MODELS.build(neck) if neck else None,
-            data_preprocessor=MODELS.build(preprocessor),
+            backbone=network,
+            neck=build_part(neck, 'mmpretrain') if neck else None,
+            data_preprocessor=build_part(grey, 'mmpretrain'),
             **kwargs,
         )
         self.num_classes = sum(phase_sizes)
-        widths = feature_widths or (self.neck if neck else self.backbone).out_channels
+        widths = feature_widths or getattr(self.neck or network, 'out_channels', None)
+        gives_maps = not neck and not feature_widths and backbone.get('out_indices') is not None
+        self.pools_last_output = gives_maps or not isinstance(widths, (list, tuple))
+        if self.pools_last_output:
+            examples = examples or evaluated(network, blank_image(network))
+            examples = evaluated(self.neck, tuple(examples)) if neck else examples
+            widths = [_pooled(examples).shape[1]]
 
         def build(configs: list[Any], **arguments: Any) -> Any:
             arguments.update(num_classes=self.num_classes)
-            return nn.ModuleList(MODELS.build(dict(c, **arguments)) for c in configs if c)
+            return nn.ModuleList(build_part(c, 'mmpretrain', **arguments) for c in configs if c)
 
         def by_branch(config: dict[str, Any] | None) -> list[dict[str, Any]]:
-            return [dict(config, in_channels=width) for width in widths] if config else []
+            return [dict(config, in_channels=width) for width in widths or ()] if config else []
 
         self.augments = build(list((augments or {}).values()))
         num_virtual = sum(augment.num_virtual for augment in self.augments)
         self.heads = build(by_branch(head), num_old=sum(phase_sizes[:-1]), num_virtual=num_virtual)
         self.readouts = build(by_branch(readout))
+
+    def extract_feat(self, inputs: Tensor, stage: str = 'neck') -> tuple[Tensor, ...]:
+        features = super().extract_feat(inputs, stage)
+        return (_pooled(features),) if self.pools_last_output and stage == 'neck' else features
 
     def outputs(self, inputs: Tensor) -> ChipOutputs:
         return self._outputs(self.heads[0], self.extract_feat(inputs)[0])
@@ -76,12 +120,17 @@ class IncrementalClassifier(Classifier, ImageClassifier):
     def loss(self, inputs: Tensor, data_samples: list[DataSample]) -> dict[str, Tensor]:
         labels = torch.cat([sample.gt_label for sample in data_samples])
         inputs, labels = self._augmented(inputs, labels)
+        targets = labels
+        if 'gt_score' in data_samples[0]:
+            # A blended chip has a share of each class. Distillers see the largest as its label.
+            targets = torch.stack([sample.gt_score for sample in data_samples]).float()
+            labels = targets.argmax(1)
         branches = [
             (head, self._outputs(head, features, labels))
             for head, features in zip(self.heads, self.extract_feat(inputs), strict=True)
             if features is not None
         ]
-        losses = [head.loss_by_logits(outputs.logits, labels) for head, outputs in branches]
+        losses = [head.loss_by_logits(outputs.logits, targets) for head, outputs in branches]
         return dict(loss_cls=torch.stack(losses).sum(), **self.distil(inputs, branches[0][1]))
 
     def _augmented(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,7 @@ from mmpretrain.models.heads import ClsHead
 from torch import Tensor, nn
 
 from sar_mm.models.outputs import old_share
+from sar_mm.models.parts import build_part
 from sar_mm.registry import MODELS
 
 CROSS_ENTROPY = dict(type='mmpretrain.CrossEntropyLoss')
@@ -35,7 +36,7 @@ class GrowingHead(ClsHead):
         balance: float | None = None,
         loss: dict[str, Any] = CROSS_ENTROPY,
     ) -> None:
-        super().__init__(loss=MODELS.build(loss))
+        super().__init__(loss=build_part(loss, 'mmpretrain'))
         self.num_old = num_old
         self.frozen_rows = num_old if freeze_old else 0
         self.first_taught = num_old if new_logits_only and num_classes - num_old > 1 else 0
@@ -54,9 +55,13 @@ class GrowingHead(ClsHead):
         return torch.cat(rows)
 
     def loss_by_logits(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """The loss for B class indices, or for B×C shares of each class."""
+        first, is_blend = self.first_taught, labels.ndim == 2
         # More examples of an old class need its logit too.
-        first = self.first_taught if labels.min() >= self.first_taught else 0
-        return self.loss_weight * self.loss_module(logits[:, first:].float(), labels - first)
+        if first and (labels[:, :first] if is_blend else labels < first).any():
+            first = 0
+        targets = labels[:, first:] if is_blend else labels - first
+        return self.loss_weight * self.loss_module(logits[:, first:].float(), targets)
 
 
 @MODELS.register_module()
@@ -76,6 +81,20 @@ class LinearHead(GrowingHead):
 
 
 @MODELS.register_module()
+class LinearClsHead(LinearHead):
+    """mmpretrain's head of this name: a linear layer whose bias is trained.
+
+    Args:
+        topk: Stock configs set it. As in mmpretrain, it does not change training or predictions.
+    """
+
+    def __init__(self, topk: Any = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        nn.init.normal_(self.weight, std=0.01)
+        self.bias = nn.Parameter(self.bias)
+
+
+@MODELS.register_module()
 class CosineHead(GrowingHead):
     """Logits are ``scale`` times a cosine. ``margin`` is CosFace's, and is only in the loss."""
 
@@ -91,5 +110,6 @@ class CosineHead(GrowingHead):
         return self.scale * F.linear(features, F.normalize(self.class_vectors()))
 
     def loss_by_logits(self, logits: Tensor, labels: Tensor) -> Tensor:
-        margins = self.scale * self.margin * F.one_hot(labels, logits.shape[1])
+        shares = labels if labels.ndim == 2 else F.one_hot(labels, logits.shape[1])
+        margins = self.scale * self.margin * shares
         return super().loss_by_logits(logits - margins, labels)

@@ -1,4 +1,4 @@
-"""Other views of the new scenes, on which to consult the teacher."""
+"""Augmented copies of the new scenes, on which the teacher is distilled."""
 
 from __future__ import annotations
 
@@ -13,11 +13,16 @@ from sar_mm.registry import MODELS
 class AlteredScenes(nn.Module):
     """Stretches, turns and changes the contrast of a batch of normalised scenes, at random.
 
-    When the new scenes look nothing like the old, distilling on them says little about the old.
-    Their targets, made longer or smaller and set on calmer ground, cover more of what it knew.
+    When the new scenes look nothing like the old, distilling on them preserves little.
+    Targets of other sizes on smoother clutter cover more of what the teacher knows.
     """
 
     def forward(self, scenes: Tensor) -> Tensor:
+        # In half precision, the sampling grid of a large scene is wrong by whole pixels.
+        with torch.autocast(scenes.device.type, enabled=False):
+            return self._altered(scenes.float())
+
+    def _altered(self, scenes: Tensor) -> Tensor:
         def uniform(low: float, high: float, *shape: int) -> Tensor:
             return scenes.new_empty(len(scenes), *shape).uniform_(low, high)
 

@@ -18,6 +18,8 @@ class OldLogits(nn.Module):
         balance: Also weigh it by (old classes / all classes) ** balance.
     """
 
+    task = 'classification'
+
     def __init__(
         self, weight: float = 1.0, temperature: float = 2.0, balance: float | None = None
     ) -> None:
@@ -34,6 +36,8 @@ class OldLogits(nn.Module):
 @MODELS.register_module()
 class FeatureDirection(nn.Module):
     """LUCIR's less-forget term: 1 - cosine, weighed by √(old classes / new classes)."""
+
+    task = 'classification'
 
     def __init__(self, weight: float = 5.0) -> None:
         super().__init__()
@@ -52,6 +56,8 @@ class Separation(nn.Module):
 
     This is LUCIR's margin ranking loss, and the hybrid loss's Eq. 7 with D read as 1 - cosine.
     """
+
+    task = 'classification'
 
     def __init__(self, weight: float = 1.0, margin: float = 0.5, negatives: int = 2) -> None:
         super().__init__()

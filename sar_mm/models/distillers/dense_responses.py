@@ -20,6 +20,8 @@ class OldScores(nn.Module):
         match: ``logits`` or ``scores`` by MSE, or ``softened`` scores by KL, as LwF does.
     """
 
+    task = 'detection'
+
     def __init__(
         self, match: str = 'logits', weight: float = 1.0, temperature: float = 2.0
     ) -> None:
@@ -43,7 +45,12 @@ class OldScores(nn.Module):
 
 @MODELS.register_module()
 class TopBoxes(nn.Module):
-    """Smooth L1 on the four distances, at each image's ``count`` most confident locations."""
+    """Smooth L1 on what the head regresses, at each image's ``count`` most confident anchors.
+
+    That is GFL's four expected distances, or another head's four offsets and its centerness.
+    """
+
+    task = 'detection'
 
     def __init__(self, count: int = 100, weight: float = 1.0) -> None:
         super().__init__()
@@ -51,9 +58,12 @@ class TopBoxes(nn.Module):
 
     def forward(self, student: DenseOutputs, teacher: DenseOutputs) -> dict[str, Tensor]:
         confidence = teacher.logits.amax(-1)
-        top = confidence.topk(min(self.count, confidence.shape[1])).indices[..., None, None]
-        ours, theirs = (
-            expected_distances(outputs.box_logits.take_along_dim(top, dim=1))
-            for outputs in (student, teacher)
-        )
-        return dict(box=self.weight * F.smooth_l1_loss(ours, theirs))
+        top = confidence.topk(min(self.count, confidence.shape[1])).indices[..., None]
+
+        def regressed(outputs: DenseOutputs) -> Tensor:
+            if outputs.box_logits is not None:
+                return expected_distances(outputs.box_logits.take_along_dim(top[..., None], dim=1))
+            values = [x for x in (outputs.offsets, outputs.centerness) if x is not None]
+            return torch.cat(values, dim=-1).take_along_dim(top, dim=1)
+
+        return dict(box=self.weight * F.smooth_l1_loss(regressed(student), regressed(teacher)))

@@ -13,36 +13,47 @@ from sar_mm.registry import MODELS
 # ERD sums its losses over a GPU's two images. A fixed factor keeps that strength at any batch size.
 REFERENCE_BATCH = 2
 BOX_NMS_IOU = 0.005
+#: The indices of images, and of anchors in them.
+Selection = tuple[Tensor, ...]
 
 
-def _stands_out(values: Tensor, deviations: float) -> Tensor:
-    return values > values.mean(1, keepdim=True) + deviations * values.std(1, keepdim=True)
+def _stands_out(values: Tensor, deviations: float) -> Selection:
+    threshold = values.mean(1, keepdim=True) + deviations * values.std(1, keepdim=True)
+    return (values > threshold).nonzero(as_tuple=True)
 
 
-def select_responses(teacher: DenseOutputs, deviations: float) -> tuple[Tensor, Tensor]:
-    """ERD's two B×N masks: where to distil classes, and where to distil boxes."""
-    scores, labels = teacher.logits.sigmoid().max(-1)
-    sharp = _stands_out(teacher.box_logits.amax((-2, -1)), deviations)
-    images, locations = sharp.nonzero(as_tuple=True)
+def select_classes(teacher: DenseOutputs, deviations: float) -> Selection:
+    """Where ERD distils classes: where the teacher's best score stands out."""
+    return _stands_out(teacher.logits.amax(-1).sigmoid(), deviations)
+
+
+def select_boxes(teacher: DenseOutputs, deviations: float) -> Selection:
+    """Where ERD distils boxes: where the teacher's distributions are sharp, after NMS."""
+    sharp = images, anchors = _stands_out(teacher.box_distributions.amax((-2, -1)), deviations)
+    scores, labels = teacher.logits[sharp].sigmoid().max(-1)
     # As in ERD's own code the distances stay in strides, so NMS only thins close neighbours.
-    distances, points = expected_distances(teacher.box_logits[sharp]), teacher.points[locations]
+    distances = expected_distances(teacher.box_distributions[sharp])
+    points = teacher.points[anchors]
     boxes = torch.cat([points - distances[:, :2], points + distances[:, 2:]], dim=1)
-    groups = images * teacher.logits.shape[-1] + labels[sharp]
-    kept = batched_nms(boxes, scores[sharp], groups, BOX_NMS_IOU)
-    thinned = torch.zeros_like(sharp)
-    thinned[images[kept], locations[kept]] = True
-    return _stands_out(scores, deviations), thinned
+    kept = batched_nms(boxes, scores, images * teacher.logits.shape[-1] + labels, BOX_NMS_IOU)
+    return images[kept], anchors[kept]
 
 
-def _mean_by_image(losses: Tensor, selected: Tensor) -> Tensor:
+def _mean_by_image(losses: Tensor, selected: Selection, num_images: int) -> Tensor:
     """The mean over images of each one's mean; an image with no selection adds zero."""
-    counts = selected.sum(1, keepdim=True).expand_as(selected)
-    return (losses / counts[selected]).sum() / len(selected)
+    images = selected[0]
+    counts = losses.new_zeros(num_images).index_add_(0, images, torch.ones_like(losses))
+    return (losses / counts[images]).sum() / num_images
 
 
 @MODELS.register_module()
 class ElasticResponse(nn.Module):
-    """ERD (Feng et al., CVPR 2022): MSE on old-class logits, and KL on box distributions."""
+    """ERD (Feng et al., CVPR 2022): MSE on old-class logits, and KL on box distributions.
+
+    Only GFL has box distributions. With another head, set ``box_weight=0`` and add ``TopBoxes``.
+    """
+
+    task = 'detection'
 
     def __init__(
         self,
@@ -54,21 +65,20 @@ class ElasticResponse(nn.Module):
         super().__init__()
         self.weight, self.box_weight = weight, box_weight
         self.temperature, self.deviations = temperature, deviations
+        self.needs_box_distributions = box_weight != 0
 
     def forward(self, student: DenseOutputs, teacher: DenseOutputs) -> dict[str, Tensor]:
-        for_classes, for_boxes = select_responses(teacher, self.deviations)
-        logits = student.logits_known_to(teacher)
-        errors = (logits[for_classes] - teacher.logits[for_classes]).square().mean(-1)
-        divergence = softened_kl(
-            student.box_logits[for_boxes], teacher.box_logits[for_boxes], self.temperature
-        )
-        confidence = logits.detach()[for_boxes].sigmoid().amax(-1)
-        boxes = (confidence * divergence.mean(-1)).sum() / teacher.box_logits.shape[-1]
-        weight = self.weight * REFERENCE_BATCH
-        return dict(
-            cls=weight * _mean_by_image(errors, for_classes),
-            box=weight * self.box_weight * boxes / len(logits),
-        )
+        logits, weight = student.logits_known_to(teacher), self.weight * REFERENCE_BATCH
+        chosen = select_classes(teacher, self.deviations)
+        errors = (logits[chosen] - teacher.logits[chosen]).square().mean(-1)
+        losses = dict(cls=weight * _mean_by_image(errors, chosen, len(logits)))
+        if self.box_weight:
+            chosen = select_boxes(teacher, self.deviations)
+            ours, theirs = student.box_distributions[chosen], teacher.box_distributions[chosen]
+            divergence = softened_kl(ours, theirs, self.temperature).mean(-1) / ours.shape[-1]
+            confidence = logits.detach()[chosen].sigmoid().amax(-1)
+            losses['box'] = weight * self.box_weight * (confidence * divergence).sum() / len(logits)
+        return losses
 
 
 @MODELS.register_module()
@@ -79,18 +89,26 @@ class KLResponse(nn.Module):
     target apart from background, and with one old class the class term is zero.
     """
 
+    task = 'detection'
+
     def __init__(
-        self, weight: float = 1.0, temperature: float = 2.0, deviations: float = 2.0
+        self,
+        weight: float = 1.0,
+        temperature: float = 2.0,
+        deviations: float = 2.0,
+        box_weight: float = 1.0,
     ) -> None:
         super().__init__()
         self.weight, self.temperature, self.deviations = weight, temperature, deviations
+        self.box_weight, self.needs_box_distributions = box_weight, box_weight != 0
 
     def forward(self, student: DenseOutputs, teacher: DenseOutputs) -> dict[str, Tensor]:
-        for_classes, for_boxes = select_responses(teacher, self.deviations)
-        logits = student.logits_known_to(teacher)
-        classes = softened_kl(logits[for_classes], teacher.logits[for_classes], self.temperature)
-        boxes = softened_kl(student.box_logits[for_boxes], teacher.box_logits[for_boxes], 1.0)
-        return dict(
-            cls=self.weight * _mean_by_image(classes, for_classes),
-            box=self.weight * _mean_by_image(boxes.sum(-1), for_boxes),
-        )
+        logits, chosen = student.logits_known_to(teacher), select_classes(teacher, self.deviations)
+        classes = softened_kl(logits[chosen], teacher.logits[chosen], self.temperature)
+        losses = dict(cls=self.weight * _mean_by_image(classes, chosen, len(logits)))
+        if self.box_weight:
+            chosen = select_boxes(teacher, self.deviations)
+            ours, theirs = student.box_distributions[chosen], teacher.box_distributions[chosen]
+            boxes = _mean_by_image(softened_kl(ours, theirs, 1.0).sum(-1), chosen, len(logits))
+            losses['box'] = self.weight * self.box_weight * boxes
+        return losses

@@ -17,6 +17,8 @@ _LOSSES = {'mse': F.mse_loss, 'smooth-l1': F.smooth_l1_loss}
 class FeatureMaps(nn.Module):
     """Match the pyramid's ``features`` or the head's ``towers``, summed over maps."""
 
+    task = 'detection'
+
     def __init__(self, maps: str = 'features', loss: str = 'mse', weight: float = 1.0) -> None:
         super().__init__()
         if maps not in ('features', 'towers') or loss not in _LOSSES:
@@ -32,6 +34,8 @@ class FeatureMaps(nn.Module):
 @MODELS.register_module()
 class PairDistances(nn.Module):
     """SID's inter-related term: two images' tower maps stay as far apart as the teacher's."""
+
+    task = 'detection'
 
     def __init__(self, weight: float = 1.0) -> None:
         super().__init__()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sar_mm.errors import ConfigError
 from sar_mm.models.outputs import DenseOutputs
-from sar_mm.models.wavelets import dwt2, idwt2, require_orthogonal
+from sar_mm.models.wavelets import dwt2, require_orthogonal
 from sar_mm.registry import MODELS
 
 
@@ -23,6 +24,8 @@ class HFKR(nn.Module):
         levels: ``sum`` or ``mean`` of the levels' losses.
     """
 
+    task = 'detection'
+
     def __init__(
         self,
         wavelet: str = 'haar',
@@ -36,7 +39,7 @@ class HFKR(nn.Module):
         if levels not in ('sum', 'mean') or min(low_weight, high_weight) < 0:
             raise ConfigError('HFKR takes levels of sum or mean, and band weights of 0 or more.')
         self.wavelet, self.weight, self.levels = wavelet, weight, levels
-        self.low_gain, self.high_gain = low_weight**0.5, high_weight**0.5
+        self.low_weight, self.high_weight = low_weight, high_weight
 
     def forward(self, student: DenseOutputs, teacher: DenseOutputs) -> dict[str, Tensor]:
         losses = list(map(self.level_loss, student.features, teacher.features))
@@ -44,12 +47,11 @@ class HFKR(nn.Module):
         return dict(hfkr=self.weight * share * sum(losses[1:], losses[0]))
 
     def level_loss(self, student: Tensor, teacher: Tensor) -> Tensor:
-        student_low, student_high = self._weighted_bands(student)
-        teacher_low, teacher_high = self._weighted_bands(teacher)
-        teacher_to_student = idwt2(teacher_low, student_high, self.wavelet)
-        student_to_teacher = idwt2(student_low, teacher_high, self.wavelet)
-        return (teacher_to_student - student_to_teacher).square().sum() / student.numel()
-
-    def _weighted_bands(self, maps: Tensor) -> tuple[Tensor, Tensor]:
-        low, high = dwt2(maps.float().contiguous(), self.wavelet)
-        return low * self.low_gain, high * self.high_gain
+        """The transform is linear and orthonormal, so this is the energy in the bands of the two
+        maps' difference, and neither reconstruction has to be computed."""
+        student, teacher = student.float(), teacher.float()
+        loss = self.high_weight * F.mse_loss(student, teacher)
+        if self.low_weight == self.high_weight:
+            return loss
+        low, _ = dwt2((student - teacher).contiguous(), self.wavelet)
+        return loss + (self.low_weight - self.high_weight) * low.square().sum() / student.numel()

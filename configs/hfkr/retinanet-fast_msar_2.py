@@ -1,0 +1,3 @@
+_base_ = ['../_base_/recipes/retinanet_fast.py', '../_base_/data/msar.py']
+
+phases = [['ship', 'bridge']]
