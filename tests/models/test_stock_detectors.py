@@ -91,7 +91,7 @@ def test_each_test_setting_decodes_as_in_mmdet(config, test_cfg):
         # Clipping to the image is the caller's job.
         head.bbox_coder.clip_border = False
         (stock,) = head.predict(model.extract_feat(IMAGES[2:]), [scene(0, [0])])
-        return model.detect(IMAGES, model.test_min_score)[2], stock, model.test_min_score
+        return model.detect(IMAGES, model.scoring_min_score)[2], stock, model.scoring_min_score
 
     ours, stock, threshold = found(test_cfg)
     stock = stock[stock.scores > threshold]

@@ -151,7 +151,7 @@ class IncrementalClassifier(Classifier, ImageClassifier):
         return not hasattr(self.backbone, 'branches')
 
     def classify_chips(self, inputs: Tensor) -> Classification:
-        features = self.extract_feat(inputs)
+        features = self._cached_features(inputs)
         return Classification(*self.classify(features), torch.cat(features, dim=1))
 
     def class_logits(self, inputs: Tensor) -> Tensor:
@@ -178,7 +178,7 @@ class IncrementalClassifier(Classifier, ImageClassifier):
     def predict(
         self, inputs: Tensor, data_samples: list[DataSample] | None = None
     ) -> list[DataSample]:
-        probabilities, familiarity = self.classify(self._recalled_features(inputs))
+        probabilities, familiarity = self.classify_chips(inputs)[:2]
         samples = data_samples or [DataSample() for _ in inputs]
         for sample, scores, known in zip(samples, probabilities, familiarity, strict=True):
             sample.set_pred_score(scores).set_pred_label(scores.argmax()).set_field(known, 'known')
@@ -191,10 +191,11 @@ class IncrementalClassifier(Classifier, ImageClassifier):
             return self.classify(self.extract_feat(inputs))[0]
         return super().forward(inputs, data_samples, mode)
 
-    def _recalled_features(self, inputs: Tensor) -> tuple[Tensor, ...]:
+    def _cached_features(self, inputs: Tensor) -> tuple[Tensor, ...]:
         """Closed-form phases leave the backbone alone, so a run extracts each test chip once."""
         cache = self.scoring_cache
-        if cache is None or not self.readouts:
+        # Chips on a GPU would have to be copied back to be hashed.
+        if cache is None or not self.readouts or not inputs.is_cpu:
             return self.extract_feat(inputs)
         if cache.get('owner') != self.identity:
             parts = [self.backbone, *([self.neck] if self.with_neck else [])]
@@ -203,7 +204,9 @@ class IncrementalClassifier(Classifier, ImageClassifier):
                 cache.clear()
             cache.update(owner=self.identity, state=(state, repr(parts)))
         keys = [tensor_digest(chip) for chip in inputs]
-        if fresh := [index for index, key in enumerate(keys) if key not in cache]:
+        # Another thread may clear the cache, so each entry is read only once.
+        rows: list[Any] = [cache.get(key) for key in keys]
+        if fresh := [index for index, row in enumerate(rows) if row is None]:
             for index, *features in zip(fresh, *self.extract_feat(inputs[fresh]), strict=True):
-                cache[keys[index]] = features
-        return tuple(map(torch.stack, zip(*(cache[key] for key in keys), strict=True)))
+                rows[index] = cache[keys[index]] = features
+        return tuple(map(torch.stack, zip(*rows, strict=True)))

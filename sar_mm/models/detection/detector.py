@@ -62,7 +62,10 @@ class IncrementalDetector(Detector, _SingleStage):
         require_kind(bbox_head, HeadAdapter, _HEADS)
         grey, colours = grey_preprocessor(data_preprocessor or dict(type='BaseDataPreprocessor'))
         super().__init__(phase_sizes, data_preprocessor=build_part(grey, 'mmdet'), **kwargs)
-        self.train_cfg, self.test_cfg = train_cfg, test_cfg or _DEFAULT_TEST_CFG
+        self.train_cfg, self.test_cfg = (
+            train_cfg,
+            {'score_thr': 0.0, **(test_cfg or _DEFAULT_TEST_CFG)},
+        )
         self.backbone, maps = build_backbone(backbone, 'mmdet', colours)
         widths = [x.shape[1] for x in maps] if maps else getattr(self.backbone, 'out_channels', 0)
         head = ConfigDict(bbox_head, num_classes=sum(phase_sizes))
@@ -89,10 +92,6 @@ class IncrementalDetector(Detector, _SingleStage):
                     'predicts. Set its box_weight=0, and distil boxes with TopBoxes.'
                 )
 
-    @property
-    def test_min_score(self) -> float:
-        return self.test_cfg.get('score_thr', 0.0)
-
     def outputs(self, inputs: Tensor) -> DenseOutputs:
         return self.bbox_head.outputs(self.extract_feat(inputs))
 
@@ -107,7 +106,7 @@ class IncrementalDetector(Detector, _SingleStage):
     def predict(
         self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample], rescale: bool = True
     ) -> list[DetDataSample]:
-        detections = self.detect(batch_inputs, self.test_min_score)
+        detections = self.detect(batch_inputs, self.scoring_min_score)
         for found, sample in zip(detections, batch_data_samples, strict=True):
             limits = found.boxes.new_tensor(sample.img_shape[1::-1] * 2)
             scale = found.boxes.new_tensor(sample.scale_factor * 2 if rescale else 1)
