@@ -3,20 +3,44 @@
 from __future__ import annotations
 
 import random
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from sar_mm.errors import ConfigError
 
 MAX_CLASSES = 1000
+_DASHES = re.compile('[\u2010-\u2015\u2212]')
+#: Punctuation that is no separator: a decimal point, a minus sign, a prime, and # % * ?.
+_SIGNS = re.compile(r"(?:^|(?<=\d))\.(?=\d)|(?:^|(?<=\())-(?=\d)|(?<!['′-])['′-]+(?=\)?$)|[#%*?]")
 
 
+@lru_cache(maxsize=1 << 14)
 def class_key(name: str) -> str:
-    """What identifies a class: its name without case, spaces or punctuation."""
-    folded = unicodedata.normalize('NFKC', name).casefold()
-    # Marks are kept because many scripts write their vowels with them.
-    return ''.join(c for c in folded if unicodedata.category(c)[0] in 'LNM') or folded.strip()
+    """What identifies a class: its name without case, spaces or separating punctuation.
+
+    ``BRDM_2`` and ``brdm-2`` are one class. Signs that carry meaning are kept, so ``A+``, ``A-``
+    and ``A`` are three classes, and ``1.5t`` and ``15t`` are two.
+    """
+    folded = unicodedata.normalize('NFKC', name).casefold().strip()
+    if not any(map(_is_alphanumeric, folded)):
+        return folded
+    text = _DASHES.sub('-', folded).replace(',', '.')
+    signs = {index for match in _SIGNS.finditer(text) for index in range(*match.span())}
+    return ''.join(
+        character
+        for index, character in enumerate(text)
+        if index in signs
+        or _is_alphanumeric(character)
+        or unicodedata.category(character) in ('Sm', 'Sc', 'So')
+    )
+
+
+def _is_alphanumeric(character: str) -> bool:
+    # Marks count because many scripts write their vowels with them.
+    return unicodedata.category(character)[0] in 'LNM'
 
 
 class Protocol:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from sar_mm.errors import DataError
 
 Point = tuple[float, float]
+#: The name of an ignored box whose class is not known. It is neither a target nor background.
+UNDECIDED = '?'
 
 
 class Box(NamedTuple):

@@ -2,12 +2,10 @@ import shutil
 import zlib
 
 import numpy as np
-import pytest
 from PIL import Image
 
 from sar_mm.datasets.inspection import find_duplicates, inspect_data
 from sar_mm.datasets.samples import Sample
-from sar_mm.errors import DataError
 
 
 def chips(root, *names):
@@ -27,11 +25,14 @@ def test_clean_chips(tmp_path):
     assert (report.layout, report.task) == (dict(type='ClassFolders'), 'classification')
     assert report.counts == {'train': {'T-72': 2, '船': 1}, 'test': {'T-72': 1}}
     assert list(report.sizes.values()) == [(64, 48)] * 4
-    assert str(report).splitlines()[2:] == [
+    lines = str(report).splitlines()
+    assert lines.pop(7).startswith('Units: ')
+    assert lines[2:] == [
         '   train    test  chips of class',
         '       2       1  T-72',
         '       1       0  船',
         '       3       1  images in all',
+        '',
         '',
         'No problems found.',
     ]
@@ -102,5 +103,7 @@ def test_duplicates_have_the_same_bytes_and_window(tmp_path):
 def test_scene_sets_side_by_side_are_not_classes_of_chips(scenes, tmp_path):
     for name in ('day', 'night'):
         shutil.copytree(scenes, tmp_path / name)
-    with pytest.raises(DataError, match='day'):
-        inspect_data(tmp_path)
+    once, twice = inspect_data(tmp_path / 'day'), inspect_data(tmp_path)
+    assert twice.task == 'detection'
+    for split, counts in once.counts.items():
+        assert twice.counts[split] == {name: 2 * count for name, count in counts.items()}

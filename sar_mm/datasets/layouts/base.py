@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from sar_mm.datasets.layouts.caps import Caps, cap_classes, check_caps
+from sar_mm.datasets.layouts.inventory import unchanged_files
 from sar_mm.datasets.samples import Listing, Problem, Sample, share_of
 from sar_mm.errors import ConfigError, DataError
 from sar_mm.protocol import MAX_CLASSES, class_key
 from sar_mm.registry import LAYOUTS
+
+#: Before the name of a part that has no labels, and so is neither trained on nor scored.
+UNLABELLED = 'unlabelled '
 
 
 class Layout:
@@ -28,6 +32,8 @@ class Layout:
     task: str
     #: How to lay the data out and, for a public set, where to get it.
     advice: str
+    #: Whether one annotation file may be given in place of a folder.
+    accepts_file = False
 
     def __init__(
         self,
@@ -67,11 +73,18 @@ class Layout:
         """A public set's usual name for one of its labels."""
         return name
 
+    @unchanged_files()
     def has_splits(self, root: str | Path) -> bool:
         """Whether ``train`` and ``test`` mean anything but everything and nothing."""
         return bool(self.parts(self.find(root))) or self.test_share is not None
 
+    @unchanged_files()
     def read(self, root: str | Path, split: str) -> Listing:
+        """The samples of ``train``, ``test`` or ``all``, and the problems with their files.
+
+        Raises:
+            DataError: If the data is not in this layout, or cannot be listed at all.
+        """
         if split not in ('train', 'test', 'all'):
             raise ConfigError(f'A split is train, test or all, not {split!r}.')
         folder = self.find(root)
@@ -87,9 +100,11 @@ class Layout:
             )
         return listing
 
+    @unchanged_files()
     def find(self, root: str | Path) -> Path:
+        """Like ``locate``, but raises ``DataError`` with advice if there is nothing."""
         root = Path(root).expanduser()
-        if not root.is_dir():
+        if not (root.is_dir() or (self.accepts_file and root.is_file())):
             reason = 'is not a folder' if root.exists() else 'does not exist'
             raise DataError(f'{root} {reason}. {self.advice}')
         folder = self.locate(root)
@@ -101,17 +116,19 @@ class Layout:
         """A split's samples, under the names that the files give them."""
         if split == 'all':
             return self.list_part(folder, None)
-        train, test = choose_parts(self.parts(folder))
-        if test is None and self.test_share is not None:
-            listing = self.list_part(folder, train)
-            return listing.where(lambda sample: self.is_held_out(sample) == (split == 'test'))
-        if split == 'test':
+        parts = self.parts(folder)
+        train, test = choose_parts(parts)
+        if split == 'test' and (test or self.test_share is None):
             return self.list_part(folder, test) if test else Listing()
         listing = self.list_part(folder, train)
-        if test and not train:
-            held_out = self.list_part(folder, test)
-            ids = {sample.id for sample in held_out.samples + held_out.missing}
-            return listing.where(lambda sample: sample.id not in ids)
+        if not train:
+            # Whatever is in no part is trained on.
+            held_out = [part for part in parts if part.removeprefix(UNLABELLED) in ('val', 'test')]
+            others = [self.list_part(folder, part) for part in held_out]
+            ids = {sample.id for other in others for sample in other.samples + other.missing}
+            listing = listing.where(lambda sample: sample.id not in ids)
+        if test is None and self.test_share is not None:
+            return listing.where(lambda sample: self.is_held_out(sample) == (split == 'test'))
         return listing
 
     def is_held_out(self, sample: Sample) -> bool:
@@ -160,35 +177,3 @@ def choose_parts(parts: Collection[str]) -> tuple[str | None, str | None]:
     train = next((part for part in ('trainval', 'train') if part in parts), None)
     candidates = ('test',) if train == 'trainval' else ('test', 'val')
     return train, next((part for part in candidates if part in parts), None)
-
-
-def merge(listings: Iterable[Listing]) -> Listing:
-    """One listing in which each id occurs once."""
-    merged = Listing()
-    seen: set[str] = set()
-    for listing in listings:
-        merged.samples += [sample for sample in listing.samples if sample.id not in seen]
-        merged.missing += [sample for sample in listing.missing if sample.id not in seen]
-        merged.problems += listing.problems
-        seen.update(sample.id for sample in listing.samples + listing.missing)
-    merged.problems = list(dict.fromkeys(merged.problems))
-    return merged
-
-
-def withdrawn(id_list: Path, ids: Collection[str]) -> list[Problem]:
-    """Deleting an old class's files is no fault, even if a list still names them."""
-    if not ids:
-        return []
-    message = (
-        f'{len(ids)} of its entries, such as {min(ids)}, have neither an image nor an '
-        'annotation, and are left out.'
-    )
-    return [Problem(id_list, message, fatal=False, kind='withdrawn')]
-
-
-def in_no_split(part: str | None, images: Collection[Path]) -> list[Problem]:
-    """Scenes that no list or folder gives to a part are reported with the training one."""
-    if not images or part not in ('train', 'trainval'):
-        return []
-    message = f'{len(images)} scenes, such as this, are in no split, and are left out.'
-    return [Problem(min(images), message, fatal=False, kind='split')]

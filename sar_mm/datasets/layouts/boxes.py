@@ -1,15 +1,16 @@
-"""Checking a scene's boxes, whichever format they came in."""
+"""Making and checking a scene's boxes, whichever format they came in."""
 
 from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sar_mm.datasets.samples import Box, Listing, Problem, Sample
+from sar_mm.datasets.samples import Box, Listing, Point, Problem, Sample
 from sar_mm.errors import DataError
 from sar_mm.imagery import image_size
 
@@ -17,7 +18,11 @@ MAX_BOXES = 100_000
 #: Tools that count pixels from 1, or that round, put a box this far past the edge.
 EDGE_TOLERANCE = 1.0
 #: A box with less of its area in the image was drawn on another image, or in other units.
-LEAST_INSIDE = 0.5
+MIN_INSIDE = 0.5
+#: How far four corners drawn by hand may be from a rectangle, as a share of its diagonal.
+RECTANGLE_TOLERANCE = 0.15
+#: A rectangle that fills this share of the upright box around it counts as that box.
+UPRIGHT_AREA = 0.97
 
 
 def number(value: Any) -> float:
@@ -37,15 +42,70 @@ def stated_size(width: object, height: object) -> tuple[int, int] | None:
     return (round(width), round(height)) if 1 <= width < 2**31 and 1 <= height < 2**31 else None
 
 
-def enclose_rotated(box: Box, rotation: object) -> Box:
-    """CVAT writes a rotated box unrotated, with its degrees about the centre as an attribute."""
-    angle = math.radians(number(rotation))
-    width, height = box.x2 - box.x1, box.y2 - box.y1
-    if not (angle and math.isfinite(angle) and width > 0 and height > 0):
+def points_of(values: Sequence[Any]) -> list[Point]:
+    """Points from a flat list: x, y, x, y and so on. A missing last y becomes NaN."""
+    numbers = [*map(number, values), math.nan]
+    return list(zip(numbers[:-1:2], numbers[1::2], strict=True))
+
+
+def box_around(name: str, points: Sequence[Point], ignored: bool = False) -> Box:
+    """The upright box around some points."""
+    if not points or not math.isfinite(sum(map(sum, points))):
+        return Box(name, math.nan, math.nan, math.nan, math.nan, ignored)
+    xs, ys = zip(*points, strict=True)
+    return Box(name, min(xs), min(ys), max(xs), max(ys), ignored)
+
+
+def rotated_box(name: str, corners: Sequence[Point], ignored: bool = False) -> Box:
+    """A box that keeps its four corners."""
+    a, b, c, d = corners
+    # Corners that were clicked in the shape of a Z enclose less area than the same ones in order.
+    in_order = max([(a, b, c, d), (a, b, d, c), (a, c, b, d)], key=_area)
+    return box_around(name, corners, ignored)._replace(corners=in_order)
+
+
+def _area(quadrilateral: Sequence[Point]) -> float:
+    (ax, ay), (bx, by), (cx, cy), (dx, dy) = quadrilateral
+    return abs((cx - ax) * (dy - by) - (cy - ay) * (dx - bx)) / 2
+
+
+def polygon_box(name: str, points: Sequence[Point], ignored: bool = False) -> Box:
+    """The box around a polygon. It keeps the corners if they form a rotated rectangle."""
+    box, points = box_around(name, points, ignored), list(dict.fromkeys(points))
+    if len(points) != 4:
         return box
-    cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
-    dx, dy = (width * cos + height * sin - width) / 2, (width * sin + height * cos - height) / 2
-    return box._replace(x1=box.x1 - dx, y1=box.y1 - dy, x2=box.x2 + dx, y2=box.y2 + dy)
+    (ax, ay), (bx, by), (cx, cy), (dx, dy) = points
+    # The diagonals of a rectangle have the same length and the same midpoint.
+    diagonals = math.hypot(cx - ax, cy - ay), math.hypot(dx - bx, dy - by)
+    offset = math.hypot(ax + cx - bx - dx, ay + cy - by - dy) / 2
+    error = max(offset, abs(diagonals[0] - diagonals[1]))
+    is_upright = _area(points) >= UPRIGHT_AREA * (box.x2 - box.x1) * (box.y2 - box.y1)
+    if is_upright or not error <= RECTANGLE_TOLERANCE * max(diagonals):
+        return box
+    return box._replace(corners=tuple(points))
+
+
+def rotate(box: Box, radians: float) -> Box:
+    """A box turned clockwise on the screen about its centre, as CVAT and roLabelImg state it."""
+    width, height = box.x2 - box.x1, box.y2 - box.y1
+    if not (width > 0 and height > 0):
+        return box
+    cos, sin = (math.cos(radians), math.sin(radians)) if math.isfinite(radians) else (math.nan,) * 2
+    x, y = box.x1 + width / 2, box.y1 + height / 2
+    offsets = [(u * width / 2, v * height / 2) for u, v in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
+    corners = [(x + dx * cos - dy * sin, y + dx * sin + dy * cos) for dx, dy in offsets]
+    return rotated_box(box.name, corners, box.ignored)
+
+
+def with_cvat_rotation(box: Box, degrees: object) -> Box:
+    """CVAT writes a rotated box unrotated, with its angle as an attribute."""
+    angle = number(degrees)
+    return rotate(box, math.radians(angle)) if angle and math.isfinite(angle) else box
+
+
+def without_area(name: str, points: Sequence[Point]) -> Box:
+    """What stands for a point or a line, which is then reported and left out."""
+    return box_around(name, points[:1])
 
 
 def check_count(source: Path, count: int) -> None:
@@ -56,9 +116,9 @@ def check_count(source: Path, count: int) -> None:
 
 
 def add_scene(listing: Listing, sample: Sample, source: Path, found: bool, where: str = '') -> None:
-    """List a scene with its sound boxes, and report the others against the file ``source``."""
+    """List a scene with its valid boxes, and report the others against the file ``source``."""
     size = sample.size
-    # The header is read only if the annotation's own size does not vouch for every box.
+    # The header is read only if the annotation's own size does not contain every box.
     if found and sample.boxes and not (size and all(_is_inside(b, size) for b in sample.boxes)):
         with suppress(DataError):
             size = image_size(sample.path)
@@ -74,9 +134,9 @@ def _check_boxes(
 ) -> tuple[tuple[Box, ...], list[Problem]]:
     kept, problems = [], []
     for box in boxes:
-        sound, fault, fatal = _judge(box, size)
-        if sound:
-            kept.append(sound)
+        valid, fault, fatal = _check_box(box, size)
+        if valid:
+            kept.append(valid)
         if fault:
             corners = ', '.join(f'{value:g}' for value in box[1:5])
             message = f'the {box.name} box ({corners}){where} {fault}.'
@@ -84,7 +144,7 @@ def _check_boxes(
     return tuple(kept), problems
 
 
-def _judge(box: Box, size: tuple[int, int] | None) -> tuple[Box | None, str, bool]:
+def _check_box(box: Box, size: tuple[int, int] | None) -> tuple[Box | None, str, bool]:
     """The box to keep, what is wrong with it, and whether that is fatal."""
     x1, y1, x2, y2 = box[1:5]
     if not math.isfinite(x1 + y1 + x2 + y2):
@@ -98,8 +158,11 @@ def _judge(box: Box, size: tuple[int, int] | None) -> tuple[Box | None, str, boo
     width, height = size
     cut = box._replace(x1=max(x1, 0), y1=max(y1, 0), x2=min(x2, width), y2=min(y2, height))
     inside = max(cut.x2 - cut.x1, 0) / (x2 - x1) * max(cut.y2 - cut.y1, 0) / (y2 - y1)
-    if inside < LEAST_INSIDE:
+    if inside < MIN_INSIDE:
         return None, f'lies outside the {width} x {height} px image', True
+    if box.corners:
+        # A rotated box around a target at the edge normally reaches past it.
+        return cut, '', False
     return cut, f'reaches past the {width} x {height} px image, and is cut back', False
 
 

@@ -1,18 +1,26 @@
-"""Finding a layout's folders and files, whatever their case."""
+"""What the names of a data set's folders and files mean."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 
-from sar_mm.datasets.layouts.text import read_lines
-from sar_mm.imagery.discovery import IMAGE_SUFFIXES, is_image, list_folder, walk
+from sar_mm.imagery.discovery import IMAGE_SUFFIXES, is_image, list_folder
 
-# Unpacking an archive often adds a folder or two round the data.
+# Unpacking an archive often adds a folder or two around the data.
 MAX_WRAPPERS = 3
 MAX_DEPTH = 16
+IMAGE_FOLDERS = frozenset({'images', 'image', 'jpegimages', 'pngimages', 'img', 'imgs'})
+LABEL_FOLDERS = frozenset(
+    {'annotations', 'annotation', 'annfiles', 'labels', 'label', 'labeltxt'}
+    | {'xml', 'xmls', 'json', 'jsons', 'geojson'}
+)
+_ROLE_FOLDERS = IMAGE_FOLDERS | LABEL_FOLDERS
+TRAINING_PARTS = frozenset({'train', 'trainval'})
+HELD_OUT_PARTS = frozenset({'val', 'test'})
 _PARTS = {
     'train': 'train',
     'training': 'train',
@@ -23,10 +31,11 @@ _PARTS = {
     'test': 'test',
     'testing': 'test',
 }
+_FILLER_WORDS = _ROLE_FOLDERS | {'instances', 'coco', 'list', 'files', 'ids', 'set', 'data'}
 
 
 def child(folder: Path, *names: str) -> Path | None:
-    """The first of the named sub-folders that exists."""
+    """The first of the named sub-folders that exists, in any letter case."""
     for name in names:
         if (folder / name).is_dir():
             return folder / name
@@ -34,40 +43,8 @@ def child(folder: Path, *names: str) -> Path | None:
     return next((folders[name.lower()] for name in names if name.lower() in folders), None)
 
 
-def part_of(name: str) -> str | None:
-    """The part that a name such as ``TRAIN``, ``valid`` or ``val2017`` stands for."""
-    return _PARTS.get(re.sub(r'[ _-]?(20\d\d|set|data)$', '', name.lower()))
-
-
-def part_folders(folder: Path) -> dict[str, list[Path]]:
-    found: dict[str, list[Path]] = {}
-    for path in list_folder(folder)[0]:
-        if part := part_of(path.name):
-            found.setdefault(part, []).append(path)
-    return found
-
-
-def part_in(path: str) -> str | None:
-    """The part that a relative path's folders name, as in ``images/test/1``."""
-    return next(filter(None, map(part_of, path.split('/')[:-1])), None)
-
-
-def parts_in(paths: Iterable[str]) -> set[str]:
-    """The parts that paths name, if one is held out. A lone ``train`` may be anything."""
-    parts = set(filter(None, map(part_in, paths)))
-    return parts if parts & {'val', 'test'} else set()
-
-
-def part_lists(folder: Path | None) -> dict[str, Path]:
-    """Lists such as ``train.txt``, in a folder or in its ``Main``."""
-    files = list_folder(child(folder, 'Main') or folder)[1] if folder else []
-    lists = {part_of(path.stem): path for path in files if path.suffix.lower() == '.txt'}
-    # Scripts that split a set write an empty file for a part that they give nothing.
-    return {part: path for part, path in lists.items() if part and any(read_lines(path))}
-
-
 def unwrap(root: Path, is_layout: Callable[[Path], object]) -> Path | None:
-    """``root``, or the folder that it merely wraps, if that is the layout."""
+    """``root``, or the folder that it only wraps, if that is the layout."""
     for _ in range(MAX_WRAPPERS + 1):
         if is_layout(root):
             return root
@@ -78,24 +55,42 @@ def unwrap(root: Path, is_layout: Callable[[Path], object]) -> Path | None:
     return None
 
 
+@lru_cache(maxsize=4096)
+def part_of(name: str) -> str | None:
+    """The part of a split that a name such as ``TRAIN``, ``valid`` or ``val2017`` stands for."""
+    return _PARTS.get(re.sub(r'[ _-]?(20\d\d|set|data)$', '', name.lower()))
+
+
+def _words(name: str) -> list[str]:
+    return [word for word in re.findall(r'[^\W\d_]+', name.lower()) if word not in _FILLER_WORDS]
+
+
+@lru_cache(maxsize=4096)
+def part_among_words(name: str) -> str | None:
+    """The one part that a longer name mentions, as in ``TEST_30`` or ``instances_train``."""
+    named = set(map(part_of, _words(name))) - {None}
+    return named.pop() if len(named) == 1 else None
+
+
+def names_only_a_part(name: str) -> bool:
+    """True for ``test`` and ``test_list``, and false for a subset such as ``test_inshore``."""
+    return len(_words(name)) == 1 and part_among_words(name) is not None
+
+
+def part_in(path: str, read: Callable[[str], str | None] = part_of) -> str | None:
+    """The part that a relative path's folders name, as in ``images/test/1``."""
+    return next(filter(None, map(read, path.split('/')[:-1])), None)
+
+
+def has_both_sides(parts: Iterable[str | None]) -> bool:
+    """Whether there is a part to train on and a part to test on."""
+    parts = set(parts)
+    return bool(parts & TRAINING_PARTS and parts & HELD_OUT_PARTS)
+
+
 def relative_id(path: Path, folder: Path) -> str:
     """A path under a folder, the same on every system. macOS stores accents decomposed."""
     return unicodedata.normalize('NFC', '/'.join(path.parts[len(folder.parts) :]))
-
-
-def by_stem(files: Iterable[Path], folder: Path) -> dict[str, list[Path]]:
-    found: dict[str, list[Path]] = {}
-    for path in files:
-        found.setdefault(relative_id(path, folder).rpartition('.')[0], []).append(path)
-    return found
-
-
-def files_by_stem(folder: Path, suffix: str) -> dict[str, list[Path]]:
-    return by_stem((path for path in walk(folder) if path.suffix.lower() == suffix), folder)
-
-
-def images_by_stem(folder: Path | None) -> dict[str, list[Path]]:
-    return by_stem(filter(is_image, walk(folder)), folder) if folder else {}
 
 
 def written_path(text: str) -> str:
@@ -103,19 +98,48 @@ def written_path(text: str) -> str:
     return unicodedata.normalize('NFC', text.strip('"').replace('\\', '/')).removeprefix('./')
 
 
+def parent_of(name: str) -> str:
+    return name.rpartition('/')[0]
+
+
+def ancestors(name: str) -> list[str]:
+    """The folders above a relative path, the nearest first. The last is the top one, ``''``."""
+    folders = name.split('/')[:-1]
+    return ['/'.join(folders[:depth]) for depth in range(len(folders), -1, -1)]
+
+
+def is_under(name: str, folder: str) -> bool:
+    return not folder or name.startswith(f'{folder}/')
+
+
+def is_in(name: str, folders: frozenset[str]) -> bool:
+    """Whether any folder above a relative path has one of these names."""
+    return not folders.isdisjoint(name.lower().split('/')[:-1])
+
+
+def is_structural(name: str) -> bool:
+    """Whether a folder's name gives only its role or its split, such as ``images`` or ``val``."""
+    return name.lower() in _ROLE_FOLDERS or part_of(name) is not None
+
+
 def without_suffix(name: str) -> str:
+    """A written name without the suffix of an image. Other dots belong to the stem."""
     stem, dot, suffix = name.rpartition('.')
-    return stem if dot + suffix.lower() in {*IMAGE_SUFFIXES, '.xml'} else name
+    return stem if dot and dot + suffix.lower() in IMAGE_SUFFIXES else name
+
+
+def stem_of(name: str) -> str:
+    """A file's relative path without its suffix. ``1.jpg.json`` loses both of them."""
+    return without_suffix(name.rpartition('.')[0] or name)
+
+
+def pairing_key(stem: str) -> str:
+    """What the paths of an image and of its annotation have in common."""
+    *folders, last = stem.split('/')
+    return '/'.join([*(name for name in folders if name.lower() not in _ROLE_FOLDERS), last])
 
 
 def tails(name: str) -> list[str]:
     """``a/b/c``, ``b/c`` and ``c``: a path written on another machine ends like the one here."""
     parts = [part for part in name.split('/') if part not in ('', '.', '..')][-MAX_DEPTH:]
     return ['/'.join(parts[start:]) for start in range(len(parts))] or ['.']
-
-
-def listed_stems(line: str) -> list[str]:
-    """What a line of a list may stand for: a stem, a file name or a path, in its first column."""
-    names = dict.fromkeys([line, re.split('[,;\t]', line)[0].strip()])
-    paths = map(written_path, names)
-    return [stem for path in paths for stem in (path, *tails(without_suffix(path)))]

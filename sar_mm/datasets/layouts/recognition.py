@@ -1,29 +1,52 @@
-"""Which layout a user's folder has."""
+"""Which layout a user's data has. A layout is chosen only on positive evidence."""
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from sar_mm.datasets.layouts import mstar
 from sar_mm.datasets.layouts.base import build_layout
-from sar_mm.datasets.layouts.class_folders import ClassFolders, named_folder, shelves
-from sar_mm.datasets.layouts.coco import COCO
+from sar_mm.datasets.layouts.chip_lists import ChipLists
+from sar_mm.datasets.layouts.class_folders import ClassFolders, chip_folders, named_folder
+from sar_mm.datasets.layouts.file_kinds import Kind
+from sar_mm.datasets.layouts.folders import IMAGE_FOLDERS, child
+from sar_mm.datasets.layouts.inventory import Inventory, inventory_of, kind, unchanged_files
 from sar_mm.datasets.layouts.opensarship import OpenSARShip
-from sar_mm.datasets.layouts.public_scenes import MSAR, MSAR_NAMES
-from sar_mm.datasets.layouts.voc import VOC, labels_in
-from sar_mm.datasets.layouts.yolo import YOLO
-from sar_mm.errors import DataError
-from sar_mm.imagery.discovery import is_image
+from sar_mm.datasets.layouts.public_scenes import MSAR_NAMES
+from sar_mm.datasets.layouts.unexplained import annotations_beside, unexplained_files
+from sar_mm.datasets.layouts.voc import VOC
+from sar_mm.datasets.samples import Listing
+from sar_mm.errors import ConfigError, DataError
+from sar_mm.imagery import image_size
 from sar_mm.protocol import class_key
+from sar_mm.registry import LAYOUTS
 
 EXPECTED = (
-    'Expected chips in a folder for each class, or scenes in VOC (Annotations/ and JPEGImages/), '
-    'COCO (a JSON file and images/) or YOLO (images/, labels/ and data.yaml or classes.txt).'
+    'Expected chips in a folder for each class or in labelled lists, or scenes with annotations '
+    'in the format of VOC, COCO, YOLO, DOTA, LabelMe, CVAT or GeoJSON.'
 )
-
-# A public set is known by its classes and its full size. A user's own cut of it is read as it
+#: If a folder has the same labels in several formats, the first of these is read.
+_SCENE_FORMATS = {
+    Kind.VOC: 'VOC',
+    Kind.COCO: 'COCO',
+    Kind.YOLO: 'YOLO',
+    Kind.DOTA: 'DOTA',
+    Kind.LABELME: 'LabelMe',
+    Kind.CVAT: 'CVAT',
+}
+_FILE_FORMATS = {
+    Kind.COCO: 'COCO',
+    Kind.CVAT: 'CVAT',
+    Kind.GEOJSON: 'GeoJSON',
+    Kind.SETTINGS: 'YOLO',
+    Kind.LIST: 'ChipLists',
+}
+_OTHER_NAMES = {'xanylabeling': 'LabelMe', 'mmpretrain': 'ChipLists', 'pascalvoc': 'VOC'}
+# A public set is known by its classes and its full size. A user's own part of it is read as it
 # stands, because the set's layout would rename classes or hold samples out.
 _SCENE_SETS = {
     'MSAR': (28_449, set(MSAR_NAMES)),
@@ -31,61 +54,166 @@ _SCENE_SETS = {
     'SSDD': (1160, {'ship'}),
 }
 _SAR_ACD = 3032, {'a220', 'a320321', 'a330', 'arj21', 'boeing737', 'boeing787'}
-_FILES_SNIFFED = 20
-_IMAGE_FOLDERS = {'images', 'jpegimages', 'pngimages', 'img', 'imgs'}
-_LABEL_FOLDERS = {'annotations', 'labels', 'labeltxt', 'imagesets'}
-_NOT_CLASSES = _IMAGE_FOLDERS | _LABEL_FOLDERS
+_FILES_TESTED = 20
+_NOT_CLASSES = IMAGE_FOLDERS | {'annotations', 'annfiles', 'labels', 'labeltxt', 'imagesets'}
+#: Public sets of chips go up to this side.
+_LARGEST_CHIP = 512
 
 
-def recognise(root: str | Path, layout: str | None = None) -> dict[str, Any]:
-    """The config of the layout that reads a folder. ``layout`` names its type."""
-    if layout is not None:
-        build_layout(dict(type=layout)).find(root)
-        return dict(type=layout)
+def layout_names() -> list[str]:
+    """The names that ``recognise`` accepts as ``layout``."""
+    return sorted(set(LAYOUTS.module_dict) - {'BoxChips'})
+
+
+def recognise(
+    root: str | Path, layout: str | None = None, task: str | None = None
+) -> dict[str, Any]:
+    """The config of the layout that reads some data.
+
+    Args:
+        root: A folder, or one file that names images and gives their labels.
+        layout: The name of a layout, in any letter case, to use in place of the evidence.
+        task: The task of the model that the data is for. With ``detection``, a folder of images
+            with no labels is a set of scenes that hold no target.
+
+    Raises:
+        DataError: If no layout fits, or if the evidence allows several.
+        ConfigError: If there is no layout of that name.
+    """
     root = Path(root).expanduser()
-    if not root.is_dir():
-        reason = 'is not a folder' if root.exists() else 'does not exist'
-        raise DataError(f'{root} {reason}. {EXPECTED}')
-    if OpenSARShip().locate(root):
-        return dict(type='OpenSARShip')
-    if (folder := MSAR().locate(root)) and (files := VOC().annotation_files(folder)):
-        return dict(type=_voc_set(folder, files))
-    for layout in (COCO, YOLO):
-        if layout().locate(root):
-            return dict(type=layout.__name__)
-    return _chip_set(root)
+    if not root.exists():
+        raise DataError(f'{root} does not exist. {EXPECTED}')
+    with unchanged_files():
+        if layout is not None:
+            return _named_layout(root, layout)
+        if not root.is_dir():
+            return _file_layout(root)
+        if OpenSARShip().locate(root):
+            return dict(type='OpenSARShip')
+        if child(root, 'Official-SSDD-OPEN', 'BBox_SSDD'):
+            return dict(type='SSDD')
+        inventory = inventory_of(root)
+        if name := _scene_format(inventory, task):
+            return dict(type=_voc_set(inventory) if name == 'VOC' else name)
+        if not inventory.images:
+            raise DataError(f'{root} holds no image that can be read. {EXPECTED}')
+        return _unannotated_layout(inventory, task)
 
 
-def _voc_set(folder: Path, files: list[Path]) -> str:
-    labels: set[str] = set()
-    for path in files[:_FILES_SNIFFED]:
+def _named_layout(root: Path, layout: str) -> dict[str, Any]:
+    names = {**_OTHER_NAMES, **{class_key(name): name for name in layout_names()}}
+    if (name := names.get(class_key(str(layout)))) is None:
+        raise ConfigError(f'--layout is one of {", ".join(layout_names())}, not {layout!r}.')
+    build_layout(dict(type=name)).find(root)
+    return dict(type=name)
+
+
+def _file_layout(path: Path) -> dict[str, Any]:
+    if name := _FILE_FORMATS.get(kind(path)):
+        return dict(type=name)
+    raise DataError(
+        f'{path} is not a folder, or a file of labels that can be read on its own. {EXPECTED}'
+    )
+
+
+def _scene_format(inventory: Inventory, task: str | None) -> str | None:
+    kinds = set(inventory.kinds.values())
+    found = [name for own, name in _SCENE_FORMATS.items() if own in kinds]
+    if len(found) > 1:
+        return _choose_format(inventory.folder, found)
+    if found:
+        return found[0]
+    # GeoJSON comes last, since beside other annotations it is a mask or a prediction.
+    if Kind.GEOJSON in kinds:
+        return 'GeoJSON'
+    has_names = Kind.SETTINGS in kinds or Kind.CLASS_NAMES in kinds
+    if Kind.SETTINGS in kinds and not inventory.images:
+        return 'YOLO'
+    # Blank label files say that the scenes hold no target.
+    if (has_names or task == 'detection') and Kind.BLANK in kinds:
+        name = 'YOLO' if has_names else 'DOTA'
+        return name if build_layout(dict(type=name)).locate(inventory.folder) else None
+    return None
+
+
+def _choose_format(root: Path, names: list[str]) -> str:
+    """The first format that has all the boxes of the others. Converters leave such copies."""
+    listings: dict[str, Listing] = {}
+    for name in names:
         with suppress(DataError):
-            labels |= labels_in(path)
+            listing = build_layout(dict(type=name)).read(root, 'all')
+            if listing.samples or any(problem.kind == 'annotation' for problem in listing.problems):
+                listings[name] = listing
+    counts = {name: _box_counts(listing) for name, listing in listings.items()}
+    for name, (taught, total) in counts.items():
+        # A converter may drop the ignored boxes.
+        if all(
+            taught[stem] <= count <= total[stem]
+            for _, others in counts.values()
+            for stem, count in others.items()
+        ):
+            return name
+    if not counts:
+        return names[0]
+    raise DataError(
+        f'{root} has annotations in the formats {" and ".join(counts)}, which do not give the '
+        'same boxes. Choose one with --layout.'
+    )
+
+
+def _box_counts(listing: Listing) -> tuple[Counter[str], Counter[str]]:
+    """The taught boxes, and all boxes, of each image that has any."""
+    taught = Counter(s.path.stem for s in listing.samples for _ in s.taught_names)
+    return taught, Counter(s.path.stem for s in listing.samples for _ in s.names)
+
+
+def _voc_set(inventory: Inventory) -> str:
+    files = inventory.of_kind(Kind.VOC)
+    labels: set[str] = set()
+    for name in files[:_FILES_TESTED]:
+        with suppress(DataError):
+            labels |= {box.name for box in VOC().parse(inventory.others[name], None).boxes}
+    folder = child(inventory.folder, 'MSAR-1.0 dataset') or inventory.without_wrappers()
+    if folder.name == 'MSAR-1.0 dataset':
+        return 'MSAR'
     if folder.resolve().name.lower().startswith('msar') and labels & MSAR_NAMES.keys():
         return 'MSAR'
     for name, (count, classes) in _SCENE_SETS.items():
         if len(files) == count and labels & classes:
             return name
-    # Only MSAR's layout looks past the other folders beside "MSAR-1.0 dataset".
-    return 'MSAR' if folder.name == 'MSAR-1.0 dataset' else 'VOC'
+    return 'VOC'
 
 
-def _chip_set(root: Path) -> dict[str, Any]:
-    found = shelves(ClassFolders().find(root))
-    count = sum(is_image(path) for shelf in found for path in shelf.files)
-    if not count:
-        raise DataError(f'{root} holds no TIFF, PNG, JPEG, BMP or Phoenix image. {EXPECTED}')
-    keys = {class_key(shelf.label) for shelf in found if shelf.label}
-    if keys & _NOT_CLASSES or (not keys and _is_image_folder(named_folder(root))):
+def _unannotated_layout(inventory: Inventory, task: str | None) -> dict[str, Any]:
+    """The layout of images that have no boxes: chips, or scenes with no target."""
+    root = inventory.folder
+    if ChipLists().annotation_files(inventory):
+        return dict(type='ChipLists')
+    folders = chip_folders(ClassFolders().find(root))
+    keys = {class_key(folder.label) for folder in folders if folder.label}
+    suspects = list(islice(unexplained_files(inventory), 1))
+    if len(keys) < 2:
+        suspects += [inventory.others[name] for name in inventory.of_kind(Kind.DECISIONS)]
+    if suspects:
+        raise DataError(_unexplained_message(suspects[0], task))
+    is_image_folder = bool(keys & _NOT_CLASSES) or (
+        not keys and class_key(named_folder(root).name) in _NOT_CLASSES
+    )
+    may_be_scenes = is_image_folder or task == 'detection' or not keys
+    beside = annotations_beside(inventory) if may_be_scenes else None
+    if beside or (is_image_folder and task != 'detection'):
         raise DataError(
             f'{root} looks like scenes, but holds no annotations that can be read. If they lie '
             f'beside it, give the folder that holds both. {EXPECTED}'
         )
-    if scenes := _nested_scene_set(root, {path.parent for shelf in found for path in shelf.files}):
-        raise DataError(
-            f'{root} holds sets of scenes, such as {scenes}. Give one, or merge their folders.'
-        )
-    if (count, keys) == _SAR_ACD and not any(shelf.part for shelf in found):
+    if task == 'detection':
+        if len(keys - _NOT_CLASSES) > 1 and not _are_large(inventory):
+            raise DataError(
+                f'{root} is labelled for classification, but the model is for detection. If its '
+                'images are scenes that hold no target, add --layout EmptyScenes.'
+            )
+        return dict(type='EmptyScenes')
+    if (len(inventory.images), keys) == _SAR_ACD and not any(folder.part for folder in folders):
         return dict(type='SARACD')
     # Plain class folders keep the user's spelling, unless it would make two classes of one.
     standard = {class_key(mstar.standard_name(key) or '') for key in keys}
@@ -94,16 +222,18 @@ def _chip_set(root: Path) -> dict[str, Any]:
     return dict(type='ClassFolders')
 
 
-def _nested_scene_set(root: Path, folders: set[Path]) -> Path | None:
-    """A folder below the root that has both images and their annotations."""
-    for folder in sorted({above for inner in folders for above in (inner, *inner.parents)}):
-        if root in folder.parents and class_key(folder.name) in _IMAGE_FOLDERS:
-            beside = (path.name for path in folder.parent.iterdir() if path.is_dir())
-            if _LABEL_FOLDERS.intersection(map(class_key, beside)):
-                return folder.parent
-    return None
+def _unexplained_message(path: Path, task: str | None) -> str:
+    if kind(path) is Kind.DECISIONS:
+        return f'{path} holds the decisions of a review. Give that file as the data.'
+    fallback = 'EmptyScenes' if task == 'detection' else 'ClassFolders'
+    cause = 'is damaged or is not UTF-8 text' if kind(path) is Kind.BROKEN else 'cannot be read'
+    return (
+        f'{path} may hold labels of the images beside it, but it {cause}. {EXPECTED} Name its '
+        f'format with --layout or, if it holds no labels, add --layout {fallback}.'
+    )
 
 
-def _is_image_folder(folder: Path) -> bool:
-    """COCO's images may lie in a folder that is named only after its split."""
-    return class_key(folder.name) in _NOT_CLASSES or bool(COCO().locate(folder))
+def _are_large(inventory: Inventory) -> bool:
+    paths = list(inventory.images.values())
+    chosen = paths[:: max(len(paths) // _FILES_TESTED, 1)]
+    return all(max(image_size(path)) > _LARGEST_CHIP for path in chosen)

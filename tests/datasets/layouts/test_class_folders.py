@@ -1,5 +1,6 @@
 import pytest
 
+from sar_mm.datasets.inspection import inspect_data
 from sar_mm.datasets.layouts import MSTAR, ClassFolders, mstar, recognise
 from sar_mm.errors import DataError
 
@@ -172,5 +173,8 @@ def test_real_mstar(real_data):
 
 def test_unlabelled_test_images_stop_nothing(data):
     data.images('train/a/1.png', 'test/2.png')
-    listing = ClassFolders().read(data.root, 'test')
-    assert (listing.samples, [problem.fatal for problem in listing.problems]) == ([], [False])
+    report = inspect_data(data.root)
+    assert report.counts == dict(train=dict(a=1), test={})
+    assert [(p.fatal, 'unlabelled test' in p.message) for p in report.problems] == [(False, True)]
+    data.images('val/a/3.png')
+    assert [s.id for s in ClassFolders().read(data.root, 'test').samples] == ['val/a/3.png']
