@@ -22,7 +22,7 @@ from sar_mm.inference.parallel import in_parallel
 from sar_mm.inference.tiling import Found, merge, place
 from sar_mm.inference.windows import DEFAULT_TILING, Tile, geometry_of, plan_tiles
 from sar_mm.models import Classifier, Detector, Recogniser, restore_model
-from sar_mm.models.folding import fold_batch_norms
+from sar_mm.models.acceleration import optimise_for_inference
 from sar_mm.models.vetting import require_registered
 from sar_mm.progress import progress
 from sar_mm.registry import SCOPE
@@ -84,8 +84,7 @@ class Inferencer:
         )
         self.tiling = saved.config.get('tiling', DEFAULT_TILING)
         self.model = cast(Recogniser, restore_model(saved))
-        fold_batch_norms(self.model)
-        self.model.to(self.device)
+        optimise_for_inference(self.model.to(self.device))
         self.model.scoring_cache = cache
         self.geometry = geometry_of(saved.config)
         require_registered(self.geometry, 'TRANSFORMS')

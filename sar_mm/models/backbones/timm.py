@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from sar_mm.errors import ConfigError
 from sar_mm.models.backbones.freezing import PartlyFrozen
 from sar_mm.models.backbones.scale_shift import add_scale_and_shift
-from sar_mm.models.backbones.wide_linear import has_wide_vectors, use_wide_linears
 from sar_mm.registry import MODELS
 
 
@@ -88,8 +87,6 @@ class TimmBackbone(PartlyFrozen):
         )
         if scale_shift:
             add_scale_and_shift(self.net)
-        if has_wide_vectors():
-            use_wide_linears(self.net)
 
     def init_weights(self) -> None:
         if not self.pretrained:
