@@ -155,7 +155,7 @@ def chip_folders(folder: Path) -> list[ChipFolder]:
     ):
         found = [_describe(path, files, folder, loose) for path, files in tree.items()]
     # If any `<name>/<split>/` holds images itself, then the names above the splits are classes.
-    if any(s.part and s.label and _split_of(s.path.name) and _images(s) for s in found):
+    if any(s.path.parent.name == s.label and _split_of(s.path.name) and _images(s) for s in found):
         found = [home._replace(ambiguous=False) for home in found]
     # Test images that are in no class folder cannot be scored.
     if labelled := {home.part for home in found if home.label}:
