@@ -6,9 +6,12 @@ Importing this module loads nothing heavy: a patch is applied when its target is
 from __future__ import annotations
 
 import importlib.util
+import pickle
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -77,10 +80,29 @@ def _drop_own_deprecation(module: ModuleType) -> None:
     vars(module)['AnchorHead'].num_anchors = property(lambda head: head.num_base_priors)
 
 
+def _focal_loss_in_torch(module: ModuleType) -> None:
+    """On a GPU, mmdet's ``FocalLoss`` calls an operator that only a compiled mmcv has."""
+
+    def sigmoid_focal_loss(pred: Tensor, target: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        classes = pred.shape[1]
+        one_hot = module.F.one_hot(target, classes + 1)[:, :classes]
+        return module.py_sigmoid_focal_loss(pred, one_hot, *args, **kwargs)
+
+    if vars(importlib.import_module('mmcv._ext')).get('nms') is _nms:
+        vars(module).update(sigmoid_focal_loss=sigmoid_focal_loss)
+
+
+def _drop_meshgrid_warning(module: ModuleType) -> None:
+    """mmdet's point generator calls ``torch.meshgrid`` in a way that torch warns about."""
+    warnings.filterwarnings('ignore', 'torch.meshgrid: in an upcoming release')
+
+
 _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     'mmengine.config.config': _find_packages_with_importlib,
     'mmpretrain.utils.dependency': _leave_out_multimodal,
     'mmdet.models.dense_heads.anchor_head': _drop_own_deprecation,
+    'mmdet.models.losses.focal_loss': _focal_loss_in_torch,
+    'mmdet.models.task_modules.prior_generators.point_generator': _drop_meshgrid_warning,
     'cv2': lambda module: None,
 }
 
@@ -124,26 +146,49 @@ def install() -> None:
             patch(sys.modules[name])
 
 
-def start_process_group() -> None:
-    """mmengine's launcher selects a CUDA device even where there is none."""
-    import torch.distributed
-    from mmengine.dist import init_dist
+@cache
+def _config_readers() -> tuple[Any, Any]:
+    from mmengine import Config
 
-    if torch.distributed.is_initialized():
-        return
-    if torch.cuda.is_available():
-        init_dist('pytorch', backend='nccl')
-    else:
-        torch.distributed.init_process_group('gloo')
+    return Config._file2dict, Config._parse_lazy_import
 
 
-def wrap_for_cpu_ranks(model: nn.Module, find_unused_parameters: bool) -> nn.Module:
-    """mmengine always passes ``device_ids``, which DDP refuses for a model on the CPU."""
-    from mmengine.model import MMDistributedDataParallel
+def load_config(path: Path, read_base: Callable[[Path], dict[str, Any]]) -> Any:
+    """``Config.fromfile``, with the settings of each base file taken from ``read_base``.
 
-    return MMDistributedDataParallel(
-        module=model, broadcast_buffers=False, find_unused_parameters=find_unused_parameters
-    )
+    mmengine merges a config's ancestors, and has no way to tell which they were.
+    """
+    from unittest import mock
+
+    from mmengine import Config, ConfigDict
+
+    read_plain, read_lazy = _config_readers()
+
+    def base(filename: str) -> Any:
+        with mock.patch.object(ConfigDict, 'lazy', False):
+            return ConfigDict(read_base(Path(filename).resolve()))
+
+    def plain(filename: str, *args: Any, **kwargs: Any) -> Any:
+        is_own = filename == str(path)
+        return read_plain(filename, *args, **kwargs) if is_own else (base(filename), '', {})
+
+    def lazy(filename: str) -> Any:
+        return read_lazy(filename) if filename == str(path) else (base(filename), set())
+
+    with mock.patch.multiple(Config, _file2dict=plain, _parse_lazy_import=lazy):
+        return Config.fromfile(str(path), import_custom_modules=False)
+
+
+def start_process_group(launcher: str, on_gpu: bool, backend: str = 'nccl', **options: Any) -> None:
+    """mmengine's launchers select a GPU even where there is none. NCCL needs one too."""
+    from contextlib import nullcontext
+    from unittest import mock
+
+    from mmengine.dist import init_dist, is_distributed
+
+    if not is_distributed():
+        with nullcontext() if on_gpu else mock.patch('torch.cuda.set_device'):
+            init_dist(launcher, 'gloo' if backend == 'nccl' and not on_gpu else backend, **options)
 
 
 def cpu_has_bf16() -> bool:
@@ -153,10 +198,10 @@ def cpu_has_bf16() -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
-def amp_optim_wrapper() -> type:
-    """The mixed-precision wrapper for this machine: ``AmpOptimWrapper`` refuses the CPU."""
+def cpu_amp_wrapper() -> type:
+    """The mixed-precision wrapper for this processor: ``AmpOptimWrapper`` refuses the CPU."""
     import torch
-    from mmengine.optim import AmpOptimWrapper, OptimWrapper
+    from mmengine.optim import OptimWrapper
 
     class CpuAmpOptimWrapper(OptimWrapper):
         @contextmanager
@@ -164,19 +209,12 @@ def amp_optim_wrapper() -> type:
             with super().optim_context(model), torch.autocast('cpu', torch.bfloat16):
                 yield
 
-    if torch.cuda.is_available():
-        return AmpOptimWrapper
     return CpuAmpOptimWrapper if cpu_has_bf16() else OptimWrapper
-
-
-def keep_worker_seed(worker_id: int) -> None:
-    """mmengine gives a loader's workers the same seed in every epoch; torch's seeds are right."""
 
 
 @contextmanager
 def traceable() -> Iterator[None]:
     """What torch's own modules need before they can be traced to ONNX."""
-    import warnings
     from unittest import mock
 
     import torch
@@ -189,6 +227,10 @@ def traceable() -> Iterator[None]:
         mock.patch.object(torch.Tensor, '__round__', lambda size: round(float(size)), create=True),
     ):
         yield
+
+
+#: What torch raises for a file that is absent, damaged or unsafe.
+LOAD_ERRORS = (OSError, EOFError, RuntimeError, AttributeError, pickle.UnpicklingError)
 
 
 class _Discarded:

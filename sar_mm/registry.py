@@ -1,5 +1,10 @@
 """Child registries of mmengine's. Upstream parts keep their prefix, as in ``mmdet.FPN``."""
 
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
 from mmengine import registry as root
 from mmengine.registry import Registry
 
@@ -16,8 +21,8 @@ MODELS = _child(root.MODELS, *(f'models.{part}' for part in _MODEL_PARTS))
 DATASETS = _child(root.DATASETS, 'datasets.chips', 'datasets.scenes')
 TRANSFORMS = _child(root.TRANSFORMS, 'datasets.transforms')
 METRICS = _child(root.METRICS, 'evaluation.metrics')
-HOOKS = _child(root.HOOKS, 'engine.hooks')
-LOOPS = _child(root.LOOPS, 'engine.loops')
+HOOKS = _child(root.HOOKS, 'engine.hooks', 'engine.checkpoints')
+LOOPS = _child(root.LOOPS, 'engine.loops', 'engine.scoring')
 
 # mmengine warns whenever it builds from a registry that the default scope lacks.
 for _name in (
@@ -31,3 +36,22 @@ for _name in (
 LAYOUTS = Registry('layout', scope=SCOPE, locations=['sar_mm.datasets.layouts'])
 # Work that runs before or after a phase's gradient steps.
 STEPS = Registry('step', scope=SCOPE, locations=['sar_mm.models.steps'])
+
+
+def find_type(name: str, kinds: Sequence[str], package: str | None = None) -> Any:
+    """What a package has registered under a name, in a registry of one of these kinds.
+
+    Args:
+        package: By default the name's prefix, or else any package that is already imported.
+    """
+    prefix, _, name = name.rpartition('.')
+    known = (SCOPE, 'mmengine', 'mmdet', 'mmpretrain')
+    imported = [home for home in known if f'{home}.registry' in sys.modules]
+    for home in [package or prefix] if (package or prefix) in known else imported:
+        for kind in kinds:
+            if (registry := getattr(import_module(f'{home}.registry'), kind, None)) is not None:
+                if home != 'mmengine' and (package or home == SCOPE):
+                    registry.import_from_location()
+                if name in registry.module_dict:
+                    return registry.module_dict[name]
+    return None

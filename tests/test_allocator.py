@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from sar_mm.allocator import all_freed_memory_kept
+from sar_mm.allocator import all_freed_memory_kept, keep_freed_memory
 
 SIZE = 512 << 20
 
@@ -16,6 +16,7 @@ def resident_bytes():
 
 @pytest.mark.skipif(platform.libc_ver()[0] != 'glibc', reason='other allocators are left alone')
 def test_a_large_tensors_memory_is_kept_until_the_end_even_of_a_failed_run():
+    keep_freed_memory()
     with pytest.raises(KeyboardInterrupt), all_freed_memory_kept():
         tensor = torch.ones(SIZE, dtype=torch.uint8)
         held = resident_bytes()

@@ -1,5 +1,7 @@
 """Score a model file on a config's test data."""
 
+from pathlib import Path
+
 from sar_mm.apis.scripts import config_overrides, config_parser, plain_errors, print_once
 
 
@@ -7,13 +9,20 @@ from sar_mm.apis.scripts import config_overrides, config_parser, plain_errors, p
 def main() -> None:
     parser = config_parser(__doc__)
     parser.add_argument('model')
+    parser.add_argument('--work-dir', help='keep the log there, under test/')
     arguments = parser.parse_args()
 
     from sar_mm.engine import load_phases, score
     from sar_mm.evaluation.results import format_results
 
     phases = load_phases(arguments.config, config_overrides(arguments))
-    print_once(format_results(score(phases, arguments.model)))
+    config = phases[-1].config
+    work_dir = arguments.work_dir or config.get('work_dir')
+    if config.get('visualizer') or 'visualization' in (config.get('default_hooks') or {}):
+        # These write beside the log, so it cannot go to a temporary folder.
+        work_dir = work_dir or Path('work_dirs', Path(arguments.config).stem)
+    results = score(phases, arguments.model, work_dir=work_dir and Path(work_dir, 'test'))
+    print_once(format_results(results))
 
 
 if __name__ == '__main__':

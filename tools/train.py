@@ -12,7 +12,8 @@ def main() -> None:
     parser.add_argument('--seed', type=int, help='the seed of training')
     parser.add_argument('--previous', metavar='MODEL', help="start after this model's last phase")
     parser.add_argument('--stop-after', type=int, metavar='N', help='train only N phases')
-    parser.add_argument('--resume', action='store_true', help='take up an interrupted phase')
+    parser.add_argument('--resume', action='store_true', help='continue an interrupted phase')
+    parser.add_argument('--force', action='store_true', help='train finished phases again')
     parser.add_argument('--amp', action='store_true', default=None, help='mixed precision')
     parser.add_argument('--draws', type=int, metavar='N', help='run N draws; give mean and spread')
     parser.add_argument(
@@ -34,14 +35,14 @@ def main() -> None:
 
     overrides = config_overrides(arguments)
     phases = load_phases(arguments.config, overrides)[: arguments.stop_after]
-    config = phases[-1].config
-    default = config.get('work_dir', Path('work_dirs', Path(arguments.config).stem))
-    work_dir, resume = arguments.work_dir or default, arguments.resume or config.get('resume')
+    usual = phases[-1].config.get('work_dir') or Path('work_dirs', Path(arguments.config).stem)
+    work_dir = arguments.work_dir or usual
+    options = dict(resume=arguments.resume, force=arguments.force)
     if arguments.draws is None:
-        print_once(format_results(train(phases, work_dir, arguments.previous, bool(resume))))
+        print_once(format_results(train(phases, work_dir, arguments.previous, **options)))
     else:
-        draws = arguments.draws, arguments.vary, bool(resume)
-        print_once(format_draws(train_draws(arguments.config, overrides, work_dir, *draws)))
+        draws = arguments.config, overrides, work_dir, arguments.draws, arguments.vary
+        print_once(format_draws(train_draws(*draws, **options)))
 
 
 if __name__ == '__main__':

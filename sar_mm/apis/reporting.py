@@ -20,7 +20,7 @@ from sar_mm.apis.predicting import CONFIDENT
 from sar_mm.apis.predictor import Predictor
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.samples import share_of
-from sar_mm.datasets.view import build_dataset
+from sar_mm.engine.data import recorded_test_data
 from sar_mm.engine.work_dir import MODEL_FILE, RESULTS_FILE
 from sar_mm.errors import ConfigError, DataError, SarMMError
 from sar_mm.evaluation.average_precision import SceneResult, confusions
@@ -37,9 +37,6 @@ from sar_mm.progress import progress
 #: How many test targets and scenes a report reads, whatever the size of the test set.
 TARGETS_READ, SCENES_READ = 600, 60
 CHIPS_SHOWN, MISTAKES_SHOWN, SCENES_SHOWN = 12, 4, 6
-# A stored config is not trusted. It names no type here but layouts, which `build_layout` vets.
-_DATASETS = dict(classification='ChipDataset', detection='SceneDataset')
-_DATA_KEYS = ('data_root', 'sources', 'validation', 'seeds', 'unseen', 'keep_empty')
 
 Info = dict[str, Any]
 
@@ -106,7 +103,7 @@ def _fill(run: Run, model: Path) -> None:
         lines = format_info(info(model)).split('\n')[1:]
         run.facts = {key: value for key, _, value in (line.partition(': ') for line in lines)}
         predictor = Predictor(saved)
-        samples = _test_samples(predictor)
+        samples = _test_samples(model.parent, saved)
         with torch.no_grad():
             (_add_scenes if saved.task == 'detection' else _add_chips)(run, predictor, samples)
     except (SarMMError, OSError) as error:
@@ -116,17 +113,11 @@ def _fill(run: Run, model: Path) -> None:
         run.confusion_of = f'All {run.results["confusion"].sum()} test chips, after the last phase'
 
 
-def _test_samples(predictor: Predictor) -> list[Info]:
-    saved = predictor.saved
-    stored = {**saved.config, **saved.config['test_dataloader']['dataset']}
-    dataset = {key: stored[key] for key in _DATA_KEYS if key in stored}
-    dataset.update(type=_DATASETS[saved.task], scaling=saved.scaling, skip_missing=True)
-    if saved.task == 'detection':
-        dataset.update(tile=predictor.tiling['tile'])
-    config = dict(test_dataloader=dict(dataset=dataset))
-    if samples := build_dataset(config, saved.protocol, True).data_list:
-        return samples
-    raise DataError(f"{dataset['data_root']} has no test sample of the model's classes.")
+def _test_samples(work_dir: Path, saved: ModelFile) -> list[Info]:
+    dataset = recorded_test_data(work_dir, saved, tiled=True)
+    if not dataset.data_list:
+        raise DataError(f"{dataset.data_root} has no test sample of the model's classes.")
+    return dataset.data_list
 
 
 def _spread(samples: Sequence[Info]) -> list[Info]:

@@ -9,17 +9,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sar_mm.errors import ConfigError, SarMMError
+from sar_mm.allocator import keep_freed_memory
+from sar_mm.errors import ConfigError, SarMMError, comes_from_user_code
 
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Turn a user's mistake into its message and a failing exit status."""
+    """For a program's entry point: tune the process, and show a user's mistake as one message."""
+    keep_freed_memory()
     # Importing torch and mmdet makes millions of objects, which Python would scan again and again.
     gc.set_threshold(200_000)
     try:
         yield
     except (SarMMError, OSError) as error:
+        if isinstance(error, OSError) and comes_from_user_code(error):
+            raise
         sys.exit(f'Error: {error}')
     except KeyboardInterrupt:
         print('Interrupted.', file=sys.stderr)
@@ -55,13 +59,18 @@ def config_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument('config')
     parser.add_argument('--data-root', help="the data set's own folder")
+    parser.add_argument('--device', help='cpu, cuda or cuda:N (default: a GPU if there is one)')
+    parser.add_argument('--show-dir', help='draw the predictions on the test images there')
+    parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'])
+    # torch.distributed.launch passes this. The same number is in the environment.
+    parser.add_argument('--local-rank', '--local_rank', help=argparse.SUPPRESS)
     add_overrides(parser, 'cfg_options', 'overrides, which reach every phase')
     return parser
 
 
 def config_overrides(arguments: argparse.Namespace) -> dict[str, Any]:
     flags = {
-        'data_root': arguments.data_root,
+        **{key: getattr(arguments, key) for key in ('data_root', 'device', 'show_dir', 'launcher')},
         'randomness.seed': getattr(arguments, 'seed', None),
         'amp': getattr(arguments, 'amp', None),
     }

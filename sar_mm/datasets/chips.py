@@ -93,4 +93,4 @@ class ChipDataset(PhaseDataset):
         info = self.data_list[index]
         if 'img' in info:
             return info['img']
-        return load_image(info['img_path'], self.scaling, info['window'])
+        return load_image(info['img_path'], self.scaling, info['window'], self.reading)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import json
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,15 +14,19 @@ from mmengine.dataset import BaseDataset, Compose
 
 from sar_mm.datasets.layouts import build_layout
 from sar_mm.datasets.samples import Listing, Problem, Sample, share_of, wrong_size
+from sar_mm.datasets.upstream import read_stock_dataset
 from sar_mm.errors import ConfigError, DataError
 from sar_mm.files import data_digest, file_digest
-from sar_mm.imagery import Scaling, image_size
+from sar_mm.imagery import Reading, Scaling, image_size
 from sar_mm.protocol import Protocol, class_key
 from sar_mm.registry import DATASETS
 
 PROBLEMS_SHOWN = 10
 # Any seed but the test split's, so that the two cuts are independent.
 VALIDATION_SEED = 7919
+#: The arguments of a dataset that a config gives at its top level.
+_SHARED = ('data_root', 'sources', 'scaling', 'validation', 'skip_missing', 'seeds')
+_SHARED += ('revisit', 'exclude', 'complete')
 
 
 def is_held_out(sample: Sample, share: float) -> bool:
@@ -29,10 +34,32 @@ def is_held_out(sample: Sample, share: float) -> bool:
     return share_of(sample.group or sample.id, VALIDATION_SEED) < share
 
 
+def validation_cut(samples: Sequence[Sample], share: float) -> Callable[[Sample], bool]:
+    """A test for about this share of each class. An image or a group stays on one side.
+
+    Every class keeps at least one sample to train on, and a very small class keeps them all.
+    """
+    if not 0 < share < 1:
+        raise ConfigError(f'val_share is a share between 0 and 1, not {share}.')
+    names: dict[Any, set[str]] = defaultdict(set)
+    for sample in sorted(samples, key=lambda sample: share_of(sample.id, VALIDATION_SEED)):
+        names[sample.group or sample.path].update(map(class_key, sample.taught_names or ['']))
+    counts = Counter(name for own in names.values() for name in own)
+    room = {name: min(round(share * count), count - 1) for name, count in counts.items()}
+    held = set()
+    for group, own in names.items():
+        if all(room[name] > 0 for name in own):
+            held.add(group)
+            room.update({name: room[name] - 1 for name in own})
+    return lambda sample: (sample.group or sample.path) in held
+
+
 class Catalog:
     """Reads each listing, and measures and hashes each file, once, however many phases ask."""
 
     def __init__(self) -> None:
+        #: For a model to keep the features of test chips that later phases score again.
+        self.features: dict[Any, Any] = {}
         self._listings: dict[str, Listing] = {}
         self._digests: dict[Path, str] = {}
         self._sizes: dict[Path, tuple[int, int]] = {}
@@ -40,8 +67,17 @@ class Catalog:
     def listing(self, layout: Mapping[str, Any], root: Path, split: str) -> Listing:
         key = json.dumps([layout, root, split], sort_keys=True, default=str)
         if key not in self._listings:
-            self._listings[key] = build_layout(layout).read(root, split)
+            self._listings[key] = self._read(layout, root, split)
         return self._listings[key]
+
+    @staticmethod
+    def _read(config: Mapping[str, Any], root: Path, split: str) -> Listing:
+        if 'dataset' in config:
+            return read_stock_dataset(config['dataset'], root)
+        layout = build_layout(config)
+        if split == 'held-out':
+            split = 'test' if layout.has_splits(root) else 'all'
+        return layout.read(root, split)
 
     def size(self, path: Path) -> tuple[int, int]:
         if path not in self._sizes:
@@ -55,7 +91,7 @@ class Catalog:
 
 
 class PhaseDataset(BaseDataset):
-    """The samples that one phase may read. The engine supplies the arguments up to ``seeds``.
+    """The samples that one phase may read. The engine supplies most arguments.
 
     Args:
         protocol: The phases up to and including this one.
@@ -64,6 +100,11 @@ class PhaseDataset(BaseDataset):
         validation: A share of the training split to hold out and score in place of the test split.
         skip_missing: Leave out samples whose image is absent, instead of stopping.
         revisit: Known classes of which this phase's data brings more examples.
+        exclude: The ids of training samples to leave out.
+        complete: Every target of every known class is labelled in the training scenes.
+        split: ``train``, ``test``, ``all``, or ``held-out`` for the test split if there is one.
+        wanted: The classes to read. By default, training reads the new and revisited ones.
+        keep: Which of the selected samples to use.
     """
 
     task: str
@@ -72,17 +113,33 @@ class PhaseDataset(BaseDataset):
     def __init__(
         self,
         protocol: Protocol,
-        data_root: str,
         sources: Mapping[str, Mapping[str, Any] | None],
         scaling: Mapping[str, Any],
+        data_root: str = '',
         test_mode: bool = False,
         validation: float | None = None,
         skip_missing: bool = False,
         revisit: Sequence[str] = (),
         catalog: Catalog | None = None,
         seeds: Mapping[str, int | None] | None = None,
+        reading: Reading | None = None,
+        exclude: Collection[str] = (),
+        complete: bool = False,
+        split: str | None = None,
+        wanted: Sequence[str] | None = None,
+        keep: Callable[[Sample], bool] | None = None,
+        metainfo: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
+        if unknown := kwargs.keys() - {'pipeline', 'indices', 'filter_cfg', 'max_refetch'}:
+            raise ConfigError(
+                f'{type(self).__name__} has no option {min(unknown)}. It reads `sources`; '
+                "a stock dataset such as mmdet's CocoDataset reads ann_file and data_prefix."
+            )
+        if complete and self.task != 'detection':
+            raise ConfigError('complete is for scenes, and this data has chips.')
+        if unknown := set(revisit) - set(filter(protocol.__contains__, revisit)):
+            raise ConfigError(f'revisit names {min(unknown)}, which is not a known class.')
         if validation is not None and not 0 < validation < 1:
             raise ConfigError(f'validation is a share between 0 and 1, not {validation}.')
         self.protocol = protocol
@@ -92,12 +149,22 @@ class PhaseDataset(BaseDataset):
         self.skip_missing = skip_missing
         self.catalog = catalog or Catalog()
         self.seeds = dict(seeds or {})
-        self.wanted = protocol.classes if test_mode else [*protocol.new, *revisit]
+        self.reading, self.keep = reading or Reading(), keep
+        self.exclude = set() if test_mode else set(exclude)
+        self.complete = complete and not test_mode
+        self.split = split or ('test' if test_mode and not validation else 'train')
+        if wanted is None:
+            wanted = protocol.classes if test_mode else [*protocol.new, *revisit]
+        self.wanted = list({class_key(name): name for name in wanted}.values())
+        listed = set(map(class_key, (metainfo or {}).get('classes') or self.wanted))
+        if unlisted := [name for name in self.wanted if class_key(name) not in listed]:
+            raise ConfigError(f"The dataset's metainfo does not list the class {unlisted[0]}.")
+        self._scenes: dict[Path, Sample] = {}
         self._wanted_keys = {class_key(name) for name in self.wanted}
         #: What the user should hear about this data; none of it stops the run.
         self.notes: list[str] = []
         super().__init__(
-            metainfo=dict(classes=protocol.classes),
+            metainfo={**(metainfo or {}), 'classes': protocol.classes},
             data_root=str(data_root),
             data_prefix={},
             test_mode=test_mode,
@@ -135,15 +202,17 @@ class PhaseDataset(BaseDataset):
             classes = layout.pop('classes', None)
             if classes is not None and not any(map(self.wants, classes)):
                 continue
-            split = 'test' if self.test_mode and not self.validation else 'train'
-            listing = self.catalog.listing(layout, root, split)
+            listing = self.catalog.listing(layout, root, self.split)
             problems += listing.problems
             samples = [sample for sample in listing.samples if self._on_this_side(sample)]
+            if self.complete:
+                samples = [replace(sample, complete=True) for sample in samples]
             if classes is not None:
                 keys = set(map(class_key, classes))
                 samples = [s for s in samples if not s.names or keys & set(map(class_key, s.names))]
             found.update(label for sample in samples for label in sample.names)
-            chosen = self.select(samples)
+            self._scenes.update({s.path: s for s in samples if s.label is None})
+            chosen = list(filter(self.keep, self.select(samples)))
             problems += self._wrong_sizes(chosen)
             data_list += [self._describe(name, sample) for sample in chosen]
         self._check(problems, found, data_list)
@@ -156,7 +225,24 @@ class PhaseDataset(BaseDataset):
         return list(filter(None, found))
 
     def _on_this_side(self, sample: Sample) -> bool:
+        if sample.id in self.exclude:
+            return False
         return not self.validation or is_held_out(sample, self.validation) == self.test_mode
+
+    def filter_data(self) -> list[dict[str, Any]]:
+        options = dict(self.filter_cfg or {})
+        min_size = options.pop('min_size', 0)
+        if options:
+            raise ConfigError(f'filter_cfg has no option {min(options)}.')
+        if not min_size or self.test_mode:
+            return self.data_list
+        return [info for info in self.data_list if min(self.size_of(info['sample'])) >= min_size]
+
+    def size_of(self, sample: Sample) -> tuple[int, int]:
+        """Width and height, in the file's pixels."""
+        if sample.window:
+            return sample.window[2] - sample.window[0], sample.window[3] - sample.window[1]
+        return sample.size or self.catalog.size(sample.path)
 
     def _describe(self, source: str, sample: Sample) -> dict[str, Any]:
         return dict(
@@ -165,6 +251,7 @@ class PhaseDataset(BaseDataset):
             img_path=str(sample.path),
             window=sample.window,
             scaling=self.scaling,
+            reading=self.reading,
             **self.annotations(sample),
         )
 
@@ -188,7 +275,7 @@ class PhaseDataset(BaseDataset):
         if skipped:
             self.notes.append(f'Skipped {skipped} samples whose image is missing.')
 
-        present = {class_key(name) for info in data_list for name in info['sample'].names}
+        present = {class_key(name) for info in data_list for name in info['sample'].taught_names}
         absent = [name for name in self.wanted if class_key(name) not in present]
         if not absent:
             return
@@ -205,7 +292,24 @@ class PhaseDataset(BaseDataset):
         return [info['sample'] for info in self.data_list if 'sample' in info]
 
     def get_data_info(self, idx: int) -> dict[str, Any]:
-        return {**self.data_list[idx], 'sample_idx': idx}
+        info = {**self.data_list[idx], 'sample_idx': idx}
+        if self.task == 'detection':
+            info['width'], info['height'] = self.size_of(info['sample'])
+        return info
+
+    def get_cat_ids(self, idx: int) -> list[int]:
+        """A sample's labels, by which mmengine and mmdet balance classes."""
+        info = self.data_list[idx]
+        boxes = [box['bbox_label'] for box in info.get('instances', ()) if not box['ignore_flag']]
+        return [info['gt_label']] if 'gt_label' in info else boxes
+
+    @property
+    def ids(self) -> list[str]:
+        return [info['img_id'] for info in self.data_list]
+
+    def whole_samples(self) -> list[Sample]:
+        """The chips, or the scenes from which the samples were cut, with all their boxes."""
+        return list(dict.fromkeys(self._scenes.get(s.path, s) for s in self.samples))
 
     def with_pipeline(self, pipeline: Sequence[Mapping[str, Any]]) -> PhaseDataset:
         """The same samples through other transforms."""
@@ -221,12 +325,13 @@ class PhaseDataset(BaseDataset):
 
     def digest(self) -> str:
         """Changes when, and only when, the images or labels that this phase reads do."""
-        return data_digest(
-            [
-                (self.catalog.digest(sample.path), sample.window, self.annotations(sample))
-                for sample in self.samples
-            ]
-        )
+        contents = [
+            (self.catalog.digest(sample.path), sample.window, sample.complete, labels)
+            for sample, labels in zip(
+                self.samples, map(self.annotations, self.samples), strict=True
+            )
+        ]
+        return data_digest([contents, asdict(self.reading), self.wanted])
 
 
 def abridge(problems: Sequence[Problem]) -> list[str]:
@@ -237,10 +342,18 @@ def abridge(problems: Sequence[Problem]) -> list[str]:
 
 
 def build_dataset(
-    config: Mapping[str, Any], protocol: Protocol, test_mode: bool, catalog: Catalog | None = None
+    config: Mapping[str, Any],
+    protocol: Protocol,
+    test_mode: bool,
+    catalog: Catalog | None = None,
+    **arguments: Any,
 ) -> PhaseDataset:
-    """Build a loader's dataset, taking what it leaves unsaid from the top of the config."""
-    shared = ('data_root', 'sources', 'scaling', 'validation', 'skip_missing', 'revisit', 'seeds')
-    arguments = {key: config[key] for key in shared if key in config}
-    arguments.update(config['test_dataloader' if test_mode else 'train_dataloader']['dataset'])
-    return DATASETS.build(dict(arguments, protocol=protocol, test_mode=test_mode, catalog=catalog))
+    """Build the training or test dataset. What its config leaves out comes from the top level."""
+    own = config['test_dataloader' if test_mode else 'train_dataloader']['dataset']
+    if 'scaling' in own and 'scaling' in config:
+        raise ConfigError('scaling belongs to the model, so set it at the top of the config.')
+    shared = {key: config[key] for key in _SHARED if config.get(key) is not None}
+    options = {**shared, **own, **arguments, 'protocol': protocol, 'test_mode': test_mode}
+    if 'sources' not in options:
+        raise ConfigError('The config does not set `sources`, so it has no data.')
+    return DATASETS.build(dict(options, catalog=catalog))

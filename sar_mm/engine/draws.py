@@ -10,7 +10,7 @@ from typing import Any
 from mmengine.dist import is_main_process
 
 from sar_mm.checkpoint import ModelFile
-from sar_mm.engine.hooks import Resume
+from sar_mm.engine.checkpoints import Resume
 from sar_mm.engine.phases import load_phases
 from sar_mm.engine.run import train
 from sar_mm.engine.work_dir import WorkDir
@@ -29,6 +29,7 @@ def train_draws(
     vary: Sequence[str] = ('shots',),
     resume: Resume = False,
     quiet: bool = False,
+    force: bool = False,
 ) -> dict[str, Any]:
     """Train ``draw-0`` and so on, setting each seed in ``vary`` to the draw's number.
 
@@ -41,7 +42,7 @@ def train_draws(
     for draw in range(draws):
         phases = load_phases(config, {**overrides, **{SEEDS[name]: draw for name in vary}})
         here = folder / f'draw-{draw}'
-        runs.append(train(phases, here, resume=resume, quiet=quiet, borrow_from=folder / 'draw-0'))
+        runs.append(train(phases, here, None, resume, quiet, folder / 'draw-0', force))
         weights = ModelFile.load(WorkDir(here).model(len(phases))).weights.values()
         models.add(tensor_digest(*weights))
     if len(models) == 1:

@@ -1,182 +1,154 @@
-"""The hooks that every phase runs. The runner adds them itself, so no config can drop one."""
+"""The hooks that every phase runs. A config replaces one by its name in ``default_hooks``."""
 
 from __future__ import annotations
 
 import math
-import random
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
-import numpy as np
 import torch
-from mmengine.device import get_device
-from mmengine.dist import broadcast, is_main_process
-from mmengine.hooks import Hook
+from mmengine.hooks import EMAHook, Hook
+from mmengine.runner import Runner
+from tqdm import tqdm
 
-from sar_mm.checkpoint import ModelFile, load_plain, save_plain
+from sar_mm.engine.loading import seed_everything
 from sar_mm.errors import TrainingError
-from sar_mm.models import PhaseContext, restore_model
-from sar_mm.registry import STEPS
-
-if TYPE_CHECKING:
-    from sar_mm.engine.runner import PhaseRunner
-
-
-Resume = bool | Literal['if-unchanged']
+from sar_mm.evaluation.drawing import draw_scene
+from sar_mm.files import atomic_write
+from sar_mm.imagery import image_size
+from sar_mm.models import restore_model
+from sar_mm.registry import HOOKS
 
 
-def seed_everything(*parts: int) -> None:
-    seed = int(np.random.SeedSequence(parts).generate_state(1)[0])
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.manual_seed(seed)
-
-
+@HOOKS.register_module()
 class TeacherHook(Hook):
-    """Starts the student from the previous phase's model, and lends it that model as teacher.
-
-    ``before_train`` is the first event after weights are initialised, and testing never fires it.
-    """
+    """Starts the student from ``runner.previous``, and gives it that model as its teacher."""
 
     priority = 'HIGHEST'
 
-    def __init__(self, previous: ModelFile) -> None:
-        self.previous = previous
+    def before_train(self, runner: Runner) -> None:
+        # This is the first event after the weights are initialised or resumed.
+        student, previous = runner.student, runner.previous
+        if previous and not runner.iter:
+            student.inherit(previous.weights)
+            student.memory = dict(previous.memory)
+        if previous and student.distillers:
+            student.set_teacher(self.build_teacher(runner).to(runner.device))
 
-    def before_train(self, runner: PhaseRunner) -> None:
-        student = runner.student
-        student.inherit(self.previous.weights)
-        student.memory = dict(self.previous.memory)
-        if student.distillers:
-            student.lend_teacher(restore_model(self.previous).to(get_device()))
+    def build_teacher(self, runner: Runner) -> torch.nn.Module:
+        """The frozen model to distil from."""
+        return restore_model(runner.previous)
 
-    def after_train(self, runner: PhaseRunner) -> None:
-        runner.student.lend_teacher(None)
-
-
-class ResumeHook(Hook):
-    """Saves the state of training between epochs, as plain data, and takes it up again.
-
-    Each epoch is seeded afresh, so a resumed run draws the same numbers as an unbroken one.
-    """
-
-    priority = 'VERY_HIGH'
-
-    def __init__(self, path: Path, fingerprint: str, resume: Resume, interval: int = 1) -> None:
-        self.path, self.fingerprint, self.resume, self.interval = (
-            path,
-            fingerprint,
-            resume,
-            interval,
-        )
-
-    def before_train(self, runner: PhaseRunner) -> None:
-        if not (self.resume and self.path.is_file()):
-            return
-        state = load_plain(self.path)
-        # The number of ranks sets the steps in an epoch, which the saved schedule counts on.
-        same_ranks = state.get('ranks') == runner.world_size
-        if state['fingerprint'] != self.fingerprint or not same_ranks:
-            if self.resume == 'if-unchanged':
-                return
-            raise TrainingError(
-                f'{self.path} was saved under other settings, data or ranks, so it cannot be '
-                'resumed. Restore them, or run without --resume to start the phase again.'
-            )
-        runner.student.load_state_dict(state['weights'])
-        runner.student.memory = state['memory']
-        for average, saved in zip(runner.averages, state['averages'], strict=True):
-            average.load_state_dict(saved)
-        runner.optim_wrapper.load_state_dict(state['optimizer'])
-        for scheduler, saved in zip(
-            runner.param_schedulers or (), state['schedulers'], strict=True
-        ):
-            scheduler.load_state_dict(saved)
-        runner.train_loop._epoch, runner.train_loop._iter = state['epoch'], state['iter']
-        runner.optim_wrapper.initialize_count_status(runner.model, runner.iter, runner.max_iters)
-        runner.started -= state['seconds']
-        runner.logger.info(f'Resumed after epoch {runner.epoch}.')
-
-    def before_train_epoch(self, runner: PhaseRunner) -> None:
-        # The state is saved here, when the last epoch's scheduler steps have all been taken.
-        due = self.interval > 0 and runner.epoch > 0 and runner.epoch % self.interval == 0
-        if due and is_main_process():
-            save_plain(self._state(runner), self.path)
-        seed_everything(runner.seed, runner.phase.number, runner.epoch + 1, runner.rank)
-
-    def _state(self, runner: PhaseRunner) -> dict[str, Any]:
-        return dict(
-            fingerprint=self.fingerprint,
-            ranks=runner.world_size,
-            weights=runner.student.state_dict(),
-            memory=runner.student.memory,
-            averages=[average.state_dict() for average in runner.averages],
-            optimizer=runner.optim_wrapper.state_dict(),
-            schedulers=[scheduler.state_dict() for scheduler in runner.param_schedulers or ()],
-            epoch=runner.epoch,
-            iter=runner.iter,
-            seconds=runner.seconds,
-        )
+    def after_train(self, runner: Runner) -> None:
+        runner.student.set_teacher(None)
 
 
+@HOOKS.register_module()
+class SeedHook(Hook):
+    """Seeds each iteration, so that a resumed run draws the same numbers as an unbroken one."""
+
+    priority = 'HIGHEST'
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        runner.train_dataloader.batch_sampler.start = runner.iter
+
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
+        seed_everything(runner.seed, runner.phase.number, 1, runner.rank, runner.iter)
+
+
+@HOOKS.register_module()
 class AverageHook(Hook):
     """Ends training on an ``EMAHook``'s weights, so that steps, file and scores all have them."""
 
-    priority = 'VERY_HIGH'
+    priority = 'HIGHEST'
 
-    def after_train(self, runner: PhaseRunner) -> None:
-        for average in runner.averages:
-            # With no gradient step, it still holds weights from before initialisation.
-            if average.steps:
-                runner.student.load_state_dict(average.module.state_dict())
+    def after_train(self, runner: Runner) -> None:
+        for hook in runner.hooks:
+            # With no gradient step, it still holds the weights from before initialisation.
+            if isinstance(hook, EMAHook) and hook.ema_model.steps:
+                runner.student.load_state_dict(hook.ema_model.module.state_dict())
 
 
+@HOOKS.register_module()
 class StepsHook(Hook):
     """Runs a method's steps, in the order of the config."""
 
     priority = 'HIGH'
 
-    def __init__(self, steps: Mapping[str, dict[str, Any] | None]) -> None:
-        self.steps = [STEPS.build(dict(config)) for config in steps.values() if config]
+    def before_train(self, runner: Runner) -> None:
+        if not runner.iter:
+            runner.run_steps('before_training', runner.student, runner.data.train)
 
-    def before_train(self, runner: PhaseRunner) -> None:
-        dataset = runner.train_dataloader.dataset
-        pipeline = runner.phase.config['test_dataloader']['dataset']['pipeline']
-        self.context = PhaseContext(
-            runner.student,
-            runner.phase.protocol,
-            runner.phase.config,
-            dataset.with_pipeline(pipeline),
-        )
-        if runner.epoch == 0:
-            self._run(runner, 'before_training')
-
-    def after_train(self, runner: PhaseRunner) -> None:
-        if runner.distributed:
-            # Each rank has kept batch norm statistics of its own.
-            for buffer in runner.student.buffers():
-                broadcast(buffer)
-        self._run(runner, 'after_training')
-
-    @torch.no_grad()
-    def _run(self, runner: PhaseRunner, event: str) -> None:
-        seed_everything(runner.seed, runner.phase.number, 0, len(event))
-        for step in self.steps:
-            runner.student.eval()
-            getattr(step, event)(self.context)
+    def after_train(self, runner: Runner) -> None:
+        # Validation is over, so its samples can be learned too.
+        runner.run_steps('after_training', runner.student, runner.data.whole)
 
 
+@HOOKS.register_module()
 class DivergenceHook(Hook):
     """Stops at the first loss that is not finite, before a ruined model can be saved."""
 
     def after_train_iter(
-        self, runner: PhaseRunner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         if not math.isfinite(outputs['loss'].item()):
             terms = [k for k, v in outputs.items() if k != 'loss' and not torch.isfinite(v).all()]
             raise TrainingError(
                 f'Training diverged in phase {runner.phase.number}, epoch {runner.epoch + 1}, '
-                f'step {batch_idx + 1}: {", ".join(terms) or "the loss"} is not finite. '
+                f'iteration {runner.iter + 1}: {", ".join(terms) or "the loss"} is not finite. '
                 "Lower the learning rate or that loss's weight."
             )
+
+
+@HOOKS.register_module()
+class ProgressHook(Hook):
+    """A progress bar, for runs whose log goes only to a file."""
+
+    priority = 'LOW'
+
+    def before_train(self, runner: Runner) -> None:
+        self.bar = tqdm(
+            desc=f'Learning {", ".join(runner.phase.protocol.new) or "more examples"}'[:60],
+            total=runner.max_iters,
+            initial=runner.iter,
+            disable=None if runner.max_iters else True,
+        )
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        self.bar.update()
+
+    def after_train(self, runner: Runner) -> None:
+        self.bar.close()
+
+
+@HOOKS.register_module()
+class DrawHook(Hook):
+    """Draws the predictions on each test image, as a PNG file in ``out_dir``."""
+
+    def __init__(self, out_dir: str, score_thr: float = 0.3) -> None:
+        self.out_dir, self.score_thr = Path(out_dir).expanduser(), score_thr
+
+    def after_test_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Sequence[Any] = ()
+    ) -> None:
+        classes = runner.phase.protocol.classes
+        for output in outputs:
+            if 'pred_instances' in output:
+                found = output.pred_instances[output.pred_instances.scores >= self.score_thr]
+                rows = found.bboxes.tolist(), found.labels.tolist(), found.scores.tolist()
+            else:
+                label = int(output.pred_label)
+                region = output.window or (0, 0, *image_size(output.img_path))
+                rows = [region], [label], [float(output.pred_score[label])]
+            predictions = [
+                dict(box=box, label=classes[label], score=score, unknown=False)
+                for box, label, score in zip(*rows, strict=True)
+            ]
+            picture = draw_scene(Path(output.img_path), predictions, classes)
+            # The number tells apart images of one name in different folders.
+            name = f'{Path(output.img_path).stem}-{output.img_id}.png'
+            with atomic_write(self.out_dir / name) as stream:
+                picture.save(stream, 'PNG')

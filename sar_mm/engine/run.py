@@ -3,46 +3,61 @@
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine import DefaultScope
+from mmengine.dist import is_main_process
 
 from sar_mm import compat
 from sar_mm.allocator import all_freed_memory_kept
 from sar_mm.checkpoint import ModelFile
-from sar_mm.datasets.inspection import find_duplicates
-from sar_mm.datasets.view import Catalog, PhaseDataset, abridge, build_dataset
-from sar_mm.engine.hooks import Resume
+from sar_mm.datasets.view import PhaseDataset
+from sar_mm.engine.checkpoints import Resume
+from sar_mm.engine.checks import check_overrides, check_settings, rehearse
+from sar_mm.engine.config_files import overridden
+from sar_mm.engine.data import DataSource, PhaseData, describe_test_data
+from sar_mm.engine.fingerprint import scoring_fingerprint, training_fingerprint
 from sar_mm.engine.phases import Phase
 from sar_mm.engine.runner import PhaseRunner
+from sar_mm.engine.scoring import scalars
+from sar_mm.engine.settings import Role, Settings, replaced, select, setting_of
+from sar_mm.engine.stored import stored_settings
 from sar_mm.engine.work_dir import WorkDir
-from sar_mm.errors import ConfigError, DataError, ModelFileError, building
+from sar_mm.errors import MISTAKES, ConfigError, DataError, ModelFileError, blame_config
 from sar_mm.evaluation.metrics import no_scores
 from sar_mm.evaluation.results import summarise_phase, summarise_run
 from sar_mm.files import data_digest, file_digest
-from sar_mm.imagery import Scaling
-from sar_mm.models import restore_model
+from sar_mm.inference import select_device
+from sar_mm.inference.windows import geometry_of, tiling_like
 from sar_mm.registry import SCOPE
-
-# Settings that cannot change the weights, or that do so only through the data, which is hashed.
-_NOT_TRAINING = {
-    *('data_root', 'seeds', 'skip_missing', 'sources', 'validation'),
-    *('increment', 'resume', 'tiling', 'work_dir'),
-    *('default_hooks', 'log_level', 'log_processor', 'visualizer', 'test_evaluator'),
-}
 
 
 @contextmanager
-def _session() -> Iterator[None]:
-    if 'TORCHELASTIC_RUN_ID' in os.environ:
-        compat.start_process_group()
-    # The caller's default scope comes back afterwards.
-    with DefaultScope.overwrite_default_scope(SCOPE), all_freed_memory_kept():
+def _session(config: Settings) -> Iterator[None]:
+    """Join the other ranks, if any, and select the device. The caller's state is restored."""
+    launcher = config.get('launcher') or 'none'
+    if launcher == 'none' and 'TORCHELASTIC_RUN_ID' in os.environ:
+        launcher = 'pytorch'
+    if launcher != 'none':
+        if ':' in str(config.get('device')):
+            raise ConfigError('Each rank takes its own GPU, so device cannot name one.')
+        options = (config.get('env_cfg') or {}).get('dist_cfg') or {}
+        on_gpu = select_device(config.get('device')).type == 'cuda'
+        with blame_config(f'The {launcher} launcher cannot start', *MISTAKES, RuntimeError):
+            compat.start_process_group(launcher, on_gpu, **options)
+    device = select_device(config.get('device'))
+    with (
+        DefaultScope.overwrite_default_scope(SCOPE),
+        torch.cuda.device(device) if device.type == 'cuda' else nullcontext(),
+        all_freed_memory_kept(),
+    ):
         yield
 
 
@@ -53,44 +68,77 @@ def train(
     resume: Resume = False,
     quiet: bool = False,
     borrow_from: Path | None = None,
+    force: bool = False,
 ) -> dict[str, Any]:
-    """Bring a work dir up to the last of the phases, and give what ``results.json`` holds.
+    """Bring a work dir up to the last of the phases.
 
     Args:
         previous: A model file to start after. Its phases' training data is never opened.
-        resume: Take up an interrupted phase at its last saved epoch. If its settings or data
+        resume: Continue an interrupted phase from its last saved state. If its settings or data
             have changed, ``True`` is an error and ``'if-unchanged'`` starts the phase again.
         quiet: Show a progress bar, and send the log only to its file.
         borrow_from: Another work dir, whose finished phases are copied if they are the same.
+        force: Train every phase, even if it is finished and nothing has changed.
+
+    Returns:
+        What ``results.json`` holds.
+
+    Raises:
+        SarMMError: The config, the data or ``previous`` is wrong, or training diverged.
     """
-    run = _Run(WorkDir(Path(work_dir).expanduser(), borrow_from), resume, quiet)
+    work = WorkDir(Path(work_dir).expanduser(), borrow_from)
     source = None if previous is None else Path(previous).expanduser()
-    with _session():
-        pending = list(phases)
+    with _session(phases[-1].config):
+        saved, pending = None, list(phases)
         if source is not None:
-            run.saved, run.model_digest = ModelFile.load(source), file_digest(source)
-            pending = _phases_after(run.saved, source, phases)
-        _require_one_scaling(pending, run.saved)
+            saved = ModelFile.load(source)
+            saved.require_memory(source, 'learn from')
+            pending = _phases_after(saved, source, phases)
+        check_settings(pending, saved)
+        run = _Run(work, saved, source and file_digest(source), quiet)
         # Every phase's data is checked before the first of them starts.
-        datasets = [run.datasets(phase) for phase in pending]
-        with run.work.locked():
-            run.work.protect(source)
-            if run.saved is not None:
-                run.score_previous(phases[len(run.saved.phases) - 1], run.saved)
-            for phase in pending:
-                run.advance(phase, *datasets.pop(0))
-            results = summarise_run(run.metric, run.summaries)
-            run.work.publish(pending[-1].number, results, run.restated(pending[-1]))
+        data = [run.source.phase_data(phase) for phase in pending]
+        pending = list(_with_tiling(pending, data, saved))
+        resume = resume or bool(phases[-1].config.get('resume'))
+        with work.locked():
+            work.protect(source)
+            if saved is not None:
+                run.score_model(phases[len(saved.phases) - 1], saved)
+            for index in range(len(pending)):
+                run.advance(pending[index:], data[index:], resume, force)
+            results, last = summarise_run(run.metric, run.summaries), pending[-1]
+            assert run.saved is not None
+            restated = _restated(run.saved, last)
+            restated = None if restated.config == run.saved.config else restated
+            work.publish(last.number, results, restated, describe_test_data(last))
     return results
 
 
-def score(phases: Sequence[Phase], model: str | Path, quiet: bool = False) -> dict[str, Any]:
-    """Score a model file on the test data of a config, in the form of ``results.json``."""
+def score(
+    phases: Sequence[Phase],
+    model: str | Path,
+    quiet: bool = False,
+    work_dir: str | Path | None = None,
+) -> dict[str, Any]:
+    """Score a model file on a config's test data, with the config's evaluation settings.
+
+    Args:
+        work_dir: Keep the log there.
+
+    Returns:
+        The scores, in the form of ``results.json``.
+
+    Raises:
+        SarMMError: The model does not fit the config, or there is no test data for it.
+    """
     saved = ModelFile.load(model)
     _require_prefix(saved, Path(model), phases)
-    with _session(), tempfile.TemporaryDirectory() as folder:
-        run = _Run(WorkDir(Path(folder)), resume=False, quiet=quiet)
-        run.score_previous(phases[len(saved.phases) - 1], saved)
+    phase = phases[len(saved.phases) - 1]
+    check_overrides(phase)
+    saved = _as_configured(saved, phase)
+    with _session(phase.config), tempfile.TemporaryDirectory() as temporary:
+        run = _Run(WorkDir(Path(work_dir or temporary).expanduser()), saved, None, quiet)
+        run.score_model(phase, saved)
     if run.metric is None:
         raise DataError(f'The test data has no sample of the classes of {model}.')
     return summarise_run(run.metric, run.summaries)
@@ -99,87 +147,137 @@ def score(phases: Sequence[Phase], model: str | Path, quiet: bool = False) -> di
 class _Run:
     """The state that passes from each phase to the next."""
 
-    def __init__(self, work: WorkDir, resume: Resume, quiet: bool) -> None:
-        self.work, self.resume, self.quiet = work, resume, quiet
-        self.catalog = Catalog()
-        self.scoring_cache: dict[Any, Any] = {}
-        self.saved: ModelFile | None = None
-        self.model_digest: str | None = None
+    def __init__(
+        self, work: WorkDir, saved: ModelFile | None, digest: str | None, quiet: bool
+    ) -> None:
+        self.work, self.saved, self.digest, self.quiet = work, saved, digest, quiet
+        self.source = DataSource(saved)
+        self.rehearsed = False
         self.metric: str | None = None
         self.summaries: list[dict[str, Any]] = []
 
-    def datasets(self, phase: Phase) -> tuple[PhaseDataset, PhaseDataset]:
-        training, test = self._dataset(phase, test_mode=False), self._dataset(phase, test_mode=True)
-        training.notes += abridge(find_duplicates(training.samples, test.samples))
-        return training, test
-
-    @building('data set')
-    def _dataset(self, phase: Phase, test_mode: bool, **settings: Any) -> PhaseDataset:
-        return build_dataset({**phase.config, **settings}, phase.protocol, test_mode, self.catalog)
-
-    def advance(self, phase: Phase, training: PhaseDataset, test: PhaseDataset) -> None:
-        settings = {k: v for k, v in phase.config.items() if k not in _NOT_TRAINING}
-        unspoken = _unspoken(settings, reads_weights=phase.number == 1)
-        fingerprint = data_digest([settings, training.digest(), self.model_digest, *unspoken])
-        test_digest = data_digest([phase.config['test_evaluator'], test.digest()])
-        folder = self.work.folder(phase.number)
-        record = self.work.finished(phase.number, fingerprint)
+    def advance(
+        self, phases: Sequence[Phase], datasets: Sequence[PhaseData], resume: Resume, force: bool
+    ) -> None:
+        """Train or reuse the first of the remaining phases, and score it."""
+        phase, data = phases[0], datasets[0]
+        fingerprint = training_fingerprint(phase, data, self.digest)
+        test_digest = scoring_fingerprint(phase, data)
+        record = None if force else self.work.finished(phase.number, fingerprint)
         if record is None:
-            ids = [info['img_id'] for info in training.data_list]
-            with PhaseRunner(phase, folder, quiet=self.quiet) as runner:
-                self.saved = runner.learn(training, self.saved, fingerprint, self.resume)
-                record = self.work.save_model(
-                    self.saved, dict(fingerprint=fingerprint, samples=ids)
-                )
-                record.update(test=test_digest, scores=runner.score(test, self.scoring_cache))
+            if not self.rehearsed:
+                rehearse(phases, datasets, self.saved)
+                self.rehearsed = True
+            if changed := self.work.changes(phase.number, fingerprint):
+                self._say(f'Phase {phase.number} is trained again. Changed: {", ".join(changed)}.')
+            record = dict(self._train(phase, data, fingerprint, resume), test=test_digest)
         else:
+            self._say(
+                f'Phase {phase.number} is reused from {self.work.folder(phase.number)}, since its '
+                'settings, data and code are unchanged. --force trains it again.'
+            )
             self.saved = ModelFile.load(self.work.model(phase.number))
-            if record.get('test') != test_digest:
-                record.update(test=test_digest, scores=self._score(phase, self.saved, test, folder))
+            if record.get('test') != test_digest or phase.config.get('show_dir'):
+                scores = self._score(phase, _restated(self.saved, phase), data.test)
+                record.update(test=test_digest, scores=scores)
         self.work.save_record(phase.number, record)
-        self.model_digest = record['model']
-        self._add(phase, record['scores'], self.saved)
-
-    def restated(self, phase: Phase) -> ModelFile | None:
-        """The last model under today's tiling, data paths and so on, if they have changed."""
+        self.digest = record['model']
         assert self.saved is not None
-        config = {k: v for k, v in self.saved.config.items() if k not in _NOT_TRAINING}
-        config.update({k: v for k, v in phase.config.items() if k in _NOT_TRAINING})
-        return None if config == self.saved.config else replace(self.saved, config=config)
+        self._add(phase, record['scores'], self.saved, record.get('validation'))
 
-    def score_previous(self, phase: Phase, saved: ModelFile) -> None:
-        test = self._dataset(phase, test_mode=True, scaling=saved.scaling)
-        scores = self._score(phase, saved, test, self.work.folder(phase.number))
-        self._add(phase, scores, saved)
-
-    def _score(
-        self, phase: Phase, saved: ModelFile, test: PhaseDataset, folder: Path
+    def _train(
+        self, phase: Phase, data: PhaseData, fingerprint: dict[str, str], resume: Resume
     ) -> dict[str, Any]:
+        folder, digest = self.work.folder(phase.number), data_digest(fingerprint)
+        with PhaseRunner(
+            phase, folder, data, self.saved, None, digest, resume, self.quiet
+        ) as runner:
+            saved = runner.learn()
+            record = dict(fingerprint=fingerprint, samples=data.train.ids)
+            if data.val is not None:
+                record.update(validation=runner.val_loop.history, val_samples=data.val.ids)
+            record = self.work.save_model(saved, record)
+            # Every rank goes on with what the first rank wrote.
+            self.saved = runner.saved = ModelFile.load(self.work.model(phase.number))
+            return dict(record, scores=_storable(runner.test()) if len(data.test) else no_scores())
+
+    def score_model(self, phase: Phase, saved: ModelFile) -> None:
+        self._add(phase, self._score(phase, saved, self.source.test_data(phase)), saved)
+
+    def _score(self, phase: Phase, saved: ModelFile, test: PhaseDataset) -> dict[str, Any]:
         if not len(test):
             return no_scores()
-        with PhaseRunner(phase, folder, restore_model(saved), self.quiet) as runner:
-            return runner.score(test, self.scoring_cache)
+        if saved.task != test.task:
+            raise ConfigError(f'The model is for {saved.task}, but the data is for {test.task}.')
+        folder = self.work.folder(phase.number)
+        with PhaseRunner(phase, folder, test, saved=saved, quiet=self.quiet) as runner:
+            return _storable(runner.test())
 
-    def _add(self, phase: Phase, scores: Mapping[str, Any], saved: ModelFile) -> None:
+    def _add(
+        self, phase: Phase, scores: Mapping[str, Any], saved: ModelFile, validation: Any = None
+    ) -> None:
         self.metric = scores['metric'] or self.metric
-        summary = summarise_phase(phase.protocol, scores)
-        self.summaries.append(dict(summary, seconds=saved.seconds[-1]))
+        summary = dict(summarise_phase(phase.protocol, scores), seconds=saved.seconds[-1])
+        self.summaries.append(dict(summary, validation=validation) if validation else summary)
+
+    def _say(self, message: str) -> None:
+        if is_main_process():
+            print(message, file=sys.stderr if self.quiet else sys.stdout, flush=True)
 
 
-def _unspoken(settings: Any, reads_weights: bool) -> Iterator[Any]:
-    """What shapes the weights besides the settings' values: order, and local files' contents."""
-    if isinstance(settings, (list, tuple)):
-        settings = dict(enumerate(settings))
-    for key in sorted(settings, key=str) if isinstance(settings, dict) else ():
-        value = settings[key]
-        if key in ('steps', 'augments') and isinstance(value, dict):
-            if len(names := [name for name in value if value[name]]) > 1:
-                yield names
-        elif key in ('pretrained', 'load_from', 'checkpoint') and isinstance(value, str):
-            if reads_weights and (path := Path(value).expanduser()).is_file():
-                yield file_digest(path)
-        else:
-            yield from _unspoken(value, reads_weights)
+def _with_tiling(
+    phases: Sequence[Phase], data: Sequence[PhaseData], previous: ModelFile | None
+) -> Iterator[Phase]:
+    """A detector that resizes its input gets tiles of the size of its first training scenes."""
+    tiling = previous.config.get('tiling') if previous else None
+    for phase, own in zip(phases, data, strict=True):
+        resizes = own.whole.task == 'detection' and geometry_of(phase.config)
+        if resizes and own.whole.samples and (tiling or phase.number == 1):
+            usual = tiling_like(map(own.whole.size_of, own.whole.samples))
+            # A scene somewhat larger than any in training is still taken whole.
+            whole = max(2 * usual['whole'], (tiling or {}).get('whole', 0))
+            default = dict(tiling=dict(tiling or usual, whole=whole))
+            lasting = phase.lasting and {**default, **phase.lasting}
+            phase = replace(phase, config={**default, **phase.config}, lasting=lasting)
+        tiling = phase.config.get('tiling')
+        yield phase
+
+
+def _storable(metrics: dict[str, Any]) -> dict[str, Any]:
+    """The main metric's results, and under ``metrics`` the numbers that other metrics gave."""
+    if 'per_class' not in metrics:
+        raise ConfigError('The main metric of test_evaluator cannot have a prefix.')
+    main = {k: metrics[k] for k in ('metric', 'per_class', 'weights', 'confusion') if k in metrics}
+    others = {k: v for k, v in scalars(metrics).items() if k.split('/')[0] != main['metric']}
+    return dict(main, metrics=others) if others else main
+
+
+def _restated(saved: ModelFile, phase: Phase) -> ModelFile:
+    """A model with the phase's evaluation settings, and its plan for later phases."""
+    now = stored_settings(phase.lasting or phase.config)
+    config = replaced(saved.config, now, lambda setting: setting.role is Role.EVALUATION)
+    config.pop('increment', None)
+    return replace(saved, config={**config, **{k: now[k] for k in now.keys() & {'increment'}}})
+
+
+def _as_configured(saved: ModelFile, phase: Phase) -> ModelFile:
+    """A model from another config keeps its own evaluation settings, apart from overrides."""
+
+    def network(config: Settings) -> Settings:
+        parts = select(stored_settings(config), lambda setting: setting.role is Role.MODEL)
+        return dict(model=parts['model'], scaling=parts.get('scaling'))
+
+    if network(saved.config) == network(phase.config):
+        tiling = {key: saved.config[key] for key in saved.config.keys() & {'tiling'}}
+        return _restated(saved, replace(phase, config={**tiling, **phase.config}))
+    config = saved.config
+    for key, value in phase.overrides.items():
+        setting = setting_of(key)
+        if setting and setting.stored and setting.outlives_command:
+            config = overridden(config, {key: value})
+            if network(config) != network(saved.config):
+                raise ConfigError(f'{key} cannot be changed for a model that is already trained.')
+    return replace(saved, config=config)
 
 
 def _require_prefix(saved: ModelFile, path: Path, phases: Sequence[Phase]) -> None:
@@ -196,15 +294,3 @@ def _phases_after(saved: ModelFile, path: Path, phases: Sequence[Phase]) -> list
     if len(saved.phases) == len(phases):
         raise ModelFileError(f'{path} has already learned every phase of the config.')
     return list(phases[len(saved.phases) :])
-
-
-def _require_one_scaling(phases: Sequence[Phase], previous: ModelFile | None) -> None:
-    with building('scaling'):
-        scalings = [asdict(Scaling(**phase.config['scaling'])) for phase in phases]
-    first = previous.scaling if previous else scalings[0]
-    for phase, scaling in zip(phases, scalings, strict=True):
-        if scaling != first:
-            raise ConfigError(
-                f'Phase {phase.number} scales pixels by {scaling}, but the model that it '
-                f'continues was trained with {first}.'
-            )

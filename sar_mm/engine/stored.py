@@ -1,34 +1,44 @@
-"""The settings with which a model file trains its next phase."""
+"""The settings that a model file holds, and with which it trains its next phase."""
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from sar_mm.checkpoint import ModelFile
-from sar_mm.engine.phases import Settings, overridden
+from sar_mm.engine.config_files import overridden
+from sar_mm.engine.settings import SETTINGS, Settings, select
 from sar_mm.errors import ModelFileError
-from sar_mm.models.building import MODEL_KINDS, without_downloads
+from sar_mm.models.building import without_downloads
 from sar_mm.models.vetting import require_registered
 
-# A stored config is not trusted. Only these keys are used, and each may name only these types.
-_KINDS: dict[str, tuple[str, ...]] = dict(
-    model=MODEL_KINDS,
-    steps=('STEPS',),
-    train_cfg=('LOOPS',),
-    optim_wrapper=('OPTIM_WRAPPERS', 'OPTIMIZERS'),
-    param_scheduler=('PARAM_SCHEDULERS',),
-    train_dataloader=('DATASETS', 'DATA_SAMPLERS', 'TRANSFORMS'),
-    test_dataloader=('DATASETS', 'DATA_SAMPLERS', 'TRANSFORMS'),
-    test_evaluator=('METRICS',),
-    **dict.fromkeys(('amp', 'auto_scale_lr', 'randomness', 'tiling'), ()),
-)
-_LOADER_KEYS = ('batch_size', 'num_workers', 'sampler', 'dataset')
-_OPTIMISER_KEYS = ('type', 'optimizer', 'clip_grad', 'paramwise_cfg', 'accumulative_counts')
-# The rest chose which of the old data to read, and must not thin out the new.
-_DATASET_KEYS = ('type', 'pipeline', 'tile', 'reserve')
+#: Other hooks can read and write files, so a model file may not name them.
+_STORED_HOOKS = ('EMAHook', 'EarlyStoppingHook')
+
+
+def stored_settings(config: Settings) -> Settings:
+    """The part of a config that goes into a model file. It holds no path or file name."""
+    stored = without_downloads(select(config, lambda setting: setting.stored))
+    for part in (stored, stored.get('increment') or {}):
+        if hooks := part.get('custom_hooks'):
+            part['custom_hooks'] = [hook for hook in hooks if hook.get('type') in _STORED_HOOKS]
+        for key in part.keys() & {'val_evaluator', 'test_evaluator'}:
+            part[key] = _without_files(part[key])
+    return stored
+
+
+def _without_files(metric: Any) -> Any:
+    if isinstance(metric, dict):
+        return {k: _without_files(v) for k, v in metric.items() if not re.search('file|dir', k)}
+    return list(map(_without_files, metric)) if isinstance(metric, list) else metric
 
 
 def settings_to_continue(saved: ModelFile) -> Settings:
+    """The settings of a model's next phase. A stored config is not trusted, so it is vetted.
+
+    Raises:
+        ModelFileError: The config names a type that is not registered, or has no later phase.
+    """
     stored = saved.config
     is_closed_form = stored['train_cfg'].get('type') == 'ClosedFormLoop'
     if len(saved.phases) == 1 and 'increment' not in stored and not is_closed_form:
@@ -36,17 +46,10 @@ def settings_to_continue(saved: ModelFile) -> Settings:
             'The config of this model describes only its first phase, so extending it would '
             'forget: run tools/train.py with a later config and --previous.'
         )
-    settings = _only(overridden(stored, stored.get('increment', {})), *_KINDS)
-    settings['model'] = without_downloads(settings['model'])
-    if 'optim_wrapper' in settings:
-        settings['optim_wrapper'] = _only(settings['optim_wrapper'], *_OPTIMISER_KEYS)
-    for name in ('train_dataloader', 'test_dataloader'):
-        loader = settings[name] = _only(settings[name], *_LOADER_KEYS)
-        loader['dataset'] = _only(loader['dataset'], *_DATASET_KEYS)
+    settings = stored_settings(overridden(stored, stored.get('increment') or {}))
+    settings.pop('increment', None)
     for key, value in settings.items():
-        require_registered(value, *_KINDS[key])
+        # What is left of the standard hooks is a few numbers and names, with no type.
+        if key != 'default_hooks':
+            require_registered(value, *SETTINGS[key].kinds)
     return dict(settings, scaling=saved.scaling)
-
-
-def _only(settings: Settings, *keys: str) -> dict[str, Any]:
-    return {key: settings[key] for key in keys if key in settings}

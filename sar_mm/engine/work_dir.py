@@ -12,14 +12,15 @@ from filelock import FileLock, Timeout
 from mmengine.dist import barrier, is_main_process
 
 from sar_mm.checkpoint import ModelFile
-from sar_mm.engine.runner import RESUME_FILE
+from sar_mm.engine.checkpoints import RESUME_FILE
+from sar_mm.engine.data import DATA_FILE
 from sar_mm.errors import TrainingError
 from sar_mm.files import PARTIAL_FILES, copy_file, file_digest, write_json
 
 MODEL_FILE = 'model.pth'
 RESULTS_FILE = 'results.json'
-#: Rises whenever fingerprints are taken in another way.
-RECORD_VERSION = 2
+#: The digest of the model file, with that of the phase's file that it was made from.
+PUBLISHED_FILE = '.published.json'
 
 
 class WorkDir:
@@ -50,7 +51,7 @@ class WorkDir:
     def model(self, phase: int) -> Path:
         return self.folder(phase) / MODEL_FILE
 
-    def finished(self, phase: int, fingerprint: str) -> dict[str, Any] | None:
+    def finished(self, phase: int, fingerprint: dict[str, str]) -> dict[str, Any] | None:
         """The record of a phase, if it was trained as this one would be and is still whole."""
         record = self._record(phase)
         whole = (
@@ -66,19 +67,25 @@ class WorkDir:
         borrowed = lender.finished(phase, fingerprint) if lender else None
         if lender and borrowed:
             if is_main_process():
-                self._keep_if_outdated(phase)
+                self._keep(self.model(phase))
                 copy_file(lender.model(phase), self.model(phase))
             barrier()
         return borrowed
+
+    def changes(self, phase: int, fingerprint: dict[str, str]) -> list[str]:
+        """What differs from the last time that the phase was trained here."""
+        if not isinstance(old := self._record(phase).get('fingerprint'), dict):
+            return []
+        return sorted(key for key in {*old, *fingerprint} if old.get(key) != fingerprint.get(key))
 
     def save_model(self, saved: ModelFile, record: Mapping[str, Any]) -> dict[str, Any]:
         """Finish a phase, and give its record."""
         phase = len(saved.phases)
         if is_main_process():
-            self._keep_if_outdated(phase)
+            self._keep(self.model(phase))
             saved.save(self.model(phase))
         barrier()
-        record = dict(record, version=RECORD_VERSION, model=file_digest(self.model(phase)))
+        record = dict(record, model=file_digest(self.model(phase)))
         self.save_record(phase, record)
         if is_main_process():
             (self.folder(phase) / RESUME_FILE).unlink(missing_ok=True)
@@ -89,32 +96,40 @@ class WorkDir:
             write_json(self.folder(phase) / 'record.json', record)
 
     def protect(self, previous: Path | None) -> None:
-        """Keep a copy of the model that this run will replace, if it is the input or no run's."""
+        """Keep a copy of the model that this run starts from, if the run will replace it."""
         own = self.path / MODEL_FILE
-        if is_main_process() and own.exists():
-            is_input = previous is not None and own.samefile(previous)
-            if is_input or not any(self.path.glob('phase-*')):
-                self._keep(own)
+        if is_main_process() and previous and own.exists() and own.samefile(previous):
+            self._keep(own)
 
     def _record(self, phase: int) -> dict[str, Any]:
         path = self.folder(phase) / 'record.json'
         return json.loads(path.read_bytes()) if path.is_file() else {}
 
-    def _keep_if_outdated(self, phase: int) -> None:
-        """An older record's model may be replaced although its owner has changed nothing."""
-        record = self._record(phase)
-        if record and record.get('version') != RECORD_VERSION and self.model(phase).is_file():
-            self._keep(self.model(phase))
-
     def _keep(self, model: Path) -> None:
-        copy_file(model, self.path / f'previous-{file_digest(model)[:8]}.pth')
+        if model.is_file():
+            copy_file(model, self.path / f'previous-{file_digest(model)[:8]}.pth')
 
-    def publish(self, phase: int, results: Mapping[str, Any], restated: ModelFile | None) -> None:
-        """The phase's own file is never restated, since later phases know it by its digest."""
+    def publish(
+        self, phase: int, results: Mapping[str, Any], restated: ModelFile | None, data: Any
+    ) -> None:
+        """Write the run's model and results, and where its test data is.
+
+        Args:
+            restated: The model under new evaluation settings. The phase's own file never changes,
+                since later phases know it by its digest.
+        """
         if is_main_process():
+            own, record = self.path / MODEL_FILE, self.path / PUBLISHED_FILE
+            # What an earlier run published is still in a phase's folder, or was kept from there.
+            published = json.loads(record.read_bytes()) if record.is_file() else {}
+            copies = [*self.path.glob(f'phase-*/{MODEL_FILE}'), *self.path.glob('previous-*.pth')]
+            if own.is_file() and published.get(file_digest(own)) not in map(file_digest, copies):
+                self._keep(own)
             if restated is None:
-                copy_file(self.model(phase), self.path / MODEL_FILE)
+                copy_file(self.model(phase), own)
             else:
-                restated.save(self.path / MODEL_FILE)
+                restated.save(own)
+            write_json(record, {file_digest(own): file_digest(self.model(phase))})
+            write_json(self.path / DATA_FILE, data)
             write_json(self.path / RESULTS_FILE, results)
         barrier()

@@ -31,8 +31,11 @@ def summarise_phase(protocol: Protocol, scores: Mapping[str, Any]) -> dict[str, 
 
 
 def summarise_run(metric: str | None, phases: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """``drop`` is the first phase's score less the last's. ``forgetting`` is the mean, over old
-    classes, of a class's best earlier score less its last."""
+    """What ``results.json`` holds.
+
+    ``drop`` is the first phase's score minus the last phase's. ``forgetting`` is the mean, over
+    old classes, of a class's best earlier score minus its last score.
+    """
     overall = [phase['all'] for phase in phases if phase['all'] is not None]
     # One score says nothing of what later phases lost, unless there were none.
     has_drop = len(overall) >= min(phases[-1]['phase'], 2)
@@ -70,5 +73,7 @@ def format_results(results: Mapping[str, Any]) -> str:
     rows: list[list[Any]] = [[results['metric'], *(f'phase {phase["phase"]}' for phase in phases)]]
     rows += [[name, *(phase['per_class'].get(name) for phase in phases)] for name in names]
     rows += [[key, *(phase[key] for phase in phases)] for key in ('old', 'new', 'all', 'seconds')]
+    others = dict.fromkeys(name for phase in phases for name in phase.get('metrics', ()))
+    rows += [[key, *(phase.get('metrics', {}).get(key) for phase in phases)] for key in others]
     totals = [key for key in FIGURES if results[key] is not None]
     return f'{format_table(rows)}\n' + ', '.join(f'{key} {results[key]:.2f}' for key in totals)

@@ -39,6 +39,8 @@ def copied(run, folder, **config):
     shutil.copy(run / 'results.json', folder)
     saved = ModelFile.load(run / 'model.pth')
     saved.config.update(config)
+    data = json.loads((run / 'data.json').read_text())
+    (folder / 'data.json').write_text(json.dumps({**data, **config}))
     saved.save(folder / 'model.pth')
     return folder
 

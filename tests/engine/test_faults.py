@@ -5,7 +5,6 @@ import signal
 import pytest
 
 from sar_mm.checkpoint import ModelFile
-from sar_mm.engine.runner import PhaseRunner
 from sar_mm.engine.work_dir import WorkDir
 from sar_mm.errors import TrainingError
 from tests import tiny
@@ -56,12 +55,10 @@ def test_resume_skips_finished_epochs_and_refuses_other_settings(scenes, tmp_pat
     with pytest.raises(TrainingError, match='other settings'):
         tiny.train_detector(*arguments[:3], {**LONGER, 'randomness.seed': 1}, resume=True)
     with monkeypatch.context() as patch, pytest.raises(TrainingError, match='ranks'):
-        patch.setattr(PhaseRunner, 'world_size', 2)
+        patch.setattr('sar_mm.engine.checkpoints.get_world_size', lambda: 2)
         tiny.train_detector(*arguments, resume=True)
     tiny.train_detector(*arguments, resume=True, stop_after=1)
-    assert any(
-        'Resumed after epoch 1' in log.read_text() for log in tmp_path.glob('phase-1/*/*.log')
-    )
+    assert any('resumed epoch: 1' in log.read_text() for log in tmp_path.glob('phase-1/*/*.log'))
 
 
 def test_a_second_run_cannot_enter_a_busy_work_dir(scenes, tmp_path):

@@ -39,22 +39,6 @@ def test_parts_in_another_order_are_trained_again(config, key, chips, tmp_path):
     home[key] = dict(reversed(home[key].items()))
     train(first, tmp_path, quiet=True)
     assert written_at(tmp_path) != before
-    assert not list(tmp_path.glob('previous-*'))
-
-
-def test_a_phase_with_an_older_record_is_reused_or_else_kept(chips, tmp_path, monkeypatch):
-    def run():
-        tiny.train_classifier(BIC, chips, tmp_path, {'steps.correction': None}, stop_after=1)
-        tiny.train_classifier(BIC, chips, tmp_path / 'ordered', stop_after=1)
-
-    with monkeypatch.context() as patch:
-        patch.setattr('sar_mm.engine.run._unspoken', lambda *args, **kwargs: ())
-        patch.setattr('sar_mm.engine.work_dir.RECORD_VERSION', None)
-        run()
-    before, replaced = written_at(tmp_path), (tmp_path / 'ordered/model.pth').read_bytes()
-    run()
-    assert written_at(tmp_path) == before
-    assert [path.read_bytes() for path in tmp_path.rglob('previous-*.pth')] == [replaced]
 
 
 def test_a_reused_model_carries_the_settings_of_the_run_that_gave_it(chips, tmp_path, monkeypatch):
@@ -67,7 +51,7 @@ def test_a_reused_model_carries_the_settings_of_the_run_that_gave_it(chips, tmp_
     tiny.train_classifier(CLOSED_FORM, moved, folder, dict(tiling=tiling, resume=True))
     assert written_at(folder) == before
     config = ModelFile.load(folder / 'model.pth').config
-    assert (config['data_root'], config['tiling']) == (str(moved), tiling)
+    assert config['tiling'] == tiling
     tiny.assert_same_weights(folder / 'model.pth', folder / 'phase-3/model.pth')
 
 
