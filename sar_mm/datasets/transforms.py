@@ -1,4 +1,4 @@
-"""Pipeline steps. Geometry and packing come from mmdet and mmpretrain."""
+"""Pipeline transforms. Geometry and packing come from mmdet and mmpretrain."""
 
 from __future__ import annotations
 
@@ -6,15 +6,29 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sar_mm.datasets.windows import boxes_within
-from sar_mm.imagery import load_image
+from sar_mm.imagery.loading import open_scene
 from sar_mm.registry import TRANSFORMS
+
+
+def _moved(instance: dict[str, Any], scale: ArrayLike, shift: ArrayLike) -> dict[str, Any]:
+    """An instance whose box and corners are multiplied by x, y ``scale``, then shifted."""
+    moved = dict(instance)
+    for key in ('bbox', 'corners'):
+        if instance.get(key) is not None:
+            points = np.reshape(instance[key], (-1, 2)) * scale + shift
+            moved[key] = points.reshape(np.shape(instance[key])).tolist()
+    return moved
 
 
 @TRANSFORMS.register_module()
 class LoadSarImage:
-    """Read an image as one float32 channel, under the model's pixel scaling.
+    """Read an image as one float32 channel, under the model's scaling and at its pixel spacing.
+
+    If the image is resampled, so are its ``instances``, and ``magnification`` holds the x and y
+    factors. Later transforms treat the resampled image as the original.
 
     Args:
         cache_mb: Decoded images are kept for later epochs until they fill this much memory.
@@ -22,24 +36,36 @@ class LoadSarImage:
 
     def __init__(self, cache_mb: int = 0) -> None:
         self._room = cache_mb << 20
-        self._cache: dict[tuple[Any, ...], np.ndarray] = {}
+        self._cache: dict[tuple[Any, ...], tuple[np.ndarray, tuple[float, float]]] = {}
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         # An exemplar arrives with its pixels.
-        image = results['img'].copy() if 'img' in results else self._read(results)
+        image, factors = (
+            (results['img'].copy(), (1.0, 1.0)) if 'img' in results else self._read(results)
+        )
         shape = image.shape[:2]
         results.update(img=image, img_shape=shape, ori_shape=shape, scale_factor=(1.0, 1.0))
+        results['magnification'] = factors
+        if factors != (1, 1):
+            results.update(height=shape[0], width=shape[1])
+            if 'instances' in results:
+                results['instances'] = [_moved(box, factors, 0) for box in results['instances']]
         return results
 
-    def _read(self, results: dict[str, Any]) -> np.ndarray:
-        key = results['img_path'], results['scaling'], results.get('window'), results.get('reading')
+    def _read(self, results: dict[str, Any]) -> tuple[np.ndarray, tuple[float, float]]:
+        window = results.get('window')
+        key = results['img_path'], results['scaling'], window, results.get('reading')
         if key in self._cache:
-            return self._cache[key].copy()
-        image = load_image(*key)
+            image, factors = self._cache[key]
+            return image.copy(), factors
+        with open_scene(*key) as scene:
+            image = scene.read(window)
+            x1, y1, x2, y2 = scene.clip_window(window)
+        factors = image.shape[1] / (x2 - x1), image.shape[0] / (y2 - y1)
         if image.nbytes <= self._room:
             self._room -= image.nbytes
-            self._cache[key] = image.copy()
-        return image
+            self._cache[key] = image.copy(), factors
+        return image, factors
 
 
 @TRANSFORMS.register_module()
@@ -69,12 +95,13 @@ class CentreCrop:
         return dict(results, img=square, img_shape=square.shape)
 
 
-@TRANSFORMS.register_module()
-class CropRoundTarget:
+# Version 1 model files and configs use the second name.
+@TRANSFORMS.register_module(['CropAroundTarget', 'CropRoundTarget'])
+class CropAroundTarget:
     """A random square that usually holds a target. It goes before ``LoadAnnotations``.
 
     Args:
-        anywhere: The share of crops that take no notice of the targets, and so teach clutter.
+        anywhere: The share of crops that are placed without regard to targets, to teach clutter.
     """
 
     def __init__(self, size: int, anywhere: float = 0.25) -> None:
@@ -91,7 +118,11 @@ class CropRoundTarget:
         x1, y1 = np.random.uniform(low, high).round().clip(0, extent - side).astype(int).tolist()
         x2, y2 = x1 + int(side[0]), y1 + int(side[1])
         kept = [
-            dict(instances[i], bbox=list(box), ignore_flag=int(cut or instances[i]['ignore_flag']))
+            dict(
+                _moved(instances[i], 1, (-x1, -y1)),
+                bbox=list(box),
+                ignore_flag=int(cut or instances[i]['ignore_flag']),
+            )
             for i, box, cut in boxes_within(corners, (x1, y1, x2, y2))
         ]
         image = results['img'][y1:y2, x1:x2]

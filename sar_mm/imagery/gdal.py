@@ -1,47 +1,165 @@
-"""TIFF, and pictures too large to decode whole, read in windows through rasterio."""
+"""TIFF, NITF, JPEG 2000 and large pictures, read in windows through rasterio."""
 
 from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import rasterio
+from rasterio.abc import FileContainer
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
+from rasterio.transform import RPCTransformer
 
 from sar_mm.errors import DataError
-from sar_mm.imagery.raster import MAX_BANDS, Raster, Window, check_size
+from sar_mm.imagery.raster import (
+    Band,
+    Pixels,
+    Placement,
+    Raster,
+    Window,
+    check_band_count,
+    check_size,
+)
+from sar_mm.imagery.sidecars import mask_sidecar, metadata_sidecar, text_sidecars
 
+WGS84 = 'EPSG:4326'
 #: Holds a row of tiles, so that no strip is decoded twice. GDAL's own cap is 5% of the memory.
 CACHE_BYTES = 256 << 20
-#: A strip or tile is decoded whole.
+#: A compressed strip or tile is decoded whole.
 MAX_BLOCK_BYTES = 1 << 30
+#: From a larger uncompressed strip, only the rows that are needed are read.
+DIRECT_BLOCK_BYTES = 8 << 20
+#: Rational polynomial coefficients are evaluated on a grid of this many points to a side.
+RPC_GRID = 15
 # All threads share one list of filters.
-_WARNING_FILTERS = threading.Lock()
+WARNING_FILTERS = threading.Lock()
+# GDAL's own exception classes are not public, and rasterio lets some of them through.
+GDAL_ERRORS = (rasterio.errors.RasterioError, rasterio._err.CPLE_BaseError, ValueError, OSError)
 
 
 @contextmanager
-def gdal_errors(path: Path) -> Iterator[None]:
+def gdal_errors(path: Path, **options: Any) -> Iterator[None]:
+    """Run GDAL with bounded memory and no sight of other files, and name the file in errors."""
+    settings = dict(
+        GDAL_CACHEMAX=CACHE_BYTES,
+        # GDAL would open a mask or an overview beside the file with any of its drivers.
+        GDAL_DISABLE_READDIR_ON_OPEN='EMPTY_DIR',
+        GDAL_ERROR_ON_LIBJPEG_WARNING=True,
+        GDAL_PAM_ENABLED=False,
+    )
     try:
-        yield
-    # GDAL's own exception classes are not public, and rasterio lets some of them through.
-    except (rasterio.errors.RasterioError, rasterio._err.CPLE_BaseError, ValueError) as error:
+        with rasterio.Env(**{**settings, **options}):
+            yield
+    except GDAL_ERRORS as error:
         raise DataError(f'{path}: the image cannot be read: {error.__cause__ or error}') from error
 
 
-def open_dataset(path: Path, driver: str) -> Any:
+def open_dataset(source: Path | str, driver: str, **options: Any) -> Any:
     """One driver and an absolute path: no file can send GDAL to another file or to a URL."""
     with (
-        _WARNING_FILTERS,
+        WARNING_FILTERS,
         warnings.catch_warnings(action='ignore', category=NotGeoreferencedWarning),
     ):
-        return rasterio.open(path.absolute(), driver=driver)
+        name = source.absolute() if isinstance(source, Path) else source
+        return rasterio.open(name, driver=driver, **options)
+
+
+class _Files(FileContainer):
+    """A read-only folder that holds only some files."""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        self._files = {file.name: file for file in files}
+
+    def _find(self, path: str) -> Path:
+        if not self.isfile(path):
+            raise FileNotFoundError(path)
+        return self._files[Path(path).name]
+
+    def open(self, path: str, mode: str = 'rb', **options: Any) -> IO[bytes]:
+        return self._find(path).open('rb')
+
+    def isfile(self, path: str) -> bool:
+        return Path(path).name in self._files
+
+    def isdir(self, path: str) -> bool:
+        return False
+
+    def ls(self, path: str) -> list[str]:
+        return list(self._files)
+
+    def mtime(self, path: str) -> int:
+        return 0
+
+    def size(self, path: str) -> int:
+        return self._find(path).stat().st_size
+
+    def rm(self, path: str) -> None:
+        raise PermissionError(path)
+
+
+@contextmanager
+def open_with_sidecars(path: Path, driver: str) -> Iterator[Any]:
+    """A dataset for its metadata alone. GDAL sees the image and its text sidecars, nothing else."""
+    opener = _Files([path, *text_sidecars(path)])
+    with (
+        gdal_errors(path, GDAL_DISABLE_READDIR_ON_OPEN=False, GDAL_PAM_ENABLED=True),
+        open_dataset(path, driver, opener=opener) as dataset,
+    ):
+        yield dataset
+
+
+def band_metadata(dataset: Any) -> list[Band]:
+    bands = []
+    columns = dataset.descriptions, dataset.units, dataset.nodatavals, dataset.scales
+    for index, name, unit, nodata, scale, offset in zip(
+        dataset.indexes, *columns, dataset.offsets, strict=True
+    ):
+        tags = {key.lower(): value for key, value in dataset.tags(index).items()}
+        names = [tags.get(key) for key in ('long_name', 'polarization', 'polarisation')]
+        name = name or next(filter(None, names), '') or tags.get('nitf_isubcat', '')
+        unit = unit or tags.get('units') or tags.get('unit', '')
+        bands.append(Band(name.strip(), unit.strip(), nodata, scale, offset))
+    return bands
+
+
+def placement_of(dataset: Any, crs: Any = None) -> Placement | None:
+    """The affine transform, or else the control points, or else the RPCs."""
+    crs = dataset.crs or crs
+    if crs and not dataset.transform.is_identity:
+        return Placement(crs, dataset.transform)
+    points, points_crs = dataset.gcps
+    if points and points_crs:
+        return Placement(points_crs, points=np.array([(p.col, p.row, p.x, p.y) for p in points]))
+    try:
+        rpcs = dataset.rpcs
+    except (KeyError, IndexError) as error:
+        raise ValueError(f'its RPCs lack {error}') from error
+    if rpcs is None:
+        return None
+    # Sea level, unless the whole scene lies above it.
+    height = 0 if abs(rpcs.height_off) <= rpcs.height_scale else rpcs.height_off
+    axes = np.linspace((0, 0), (dataset.width, dataset.height), RPC_GRID).T
+    columns, rows = (axis.ravel() for axis in np.meshgrid(*axes))
+    with RPCTransformer(rpcs, RPC_PIXEL_ERROR_THRESHOLD=0.001) as model:
+        places = model.xy(rows, columns, np.full(len(rows), height), offset='ul')
+    return Placement(WGS84, points=np.column_stack([columns, rows, *places]), smooth=True)
+
+
+def sidecar_placement(path: Path, driver: str) -> Placement | None:
+    """Where an image lies by its own metadata and its sidecars together."""
+    with open_with_sidecars(path, driver) as dataset:
+        # GDAL reads a world file, which has no coordinate system, but not the .prj that has.
+        projections = [file for file in text_sidecars(path) if file.suffix.lower() == '.prj']
+        crs = None
+        if projections and not dataset.crs:
+            crs = rasterio.CRS.from_wkt(projections[0].read_text('utf-8-sig', 'replace'))
+        return placement_of(dataset, crs)
 
 
 def _alpha_band(colours: tuple[ColorInterp, ...], dtype: np.dtype) -> int | None:
@@ -52,80 +170,125 @@ def _alpha_band(colours: tuple[ColorInterp, ...], dtype: np.dtype) -> int | None
 
 
 class GdalRaster(Raster):
-    def __init__(self, path: Path, driver: str) -> None:
-        self.path = path
-        with self._reading():
-            self._dataset = open_dataset(path, driver)
+    """One image of a file.
+
+    Args:
+        source: GDAL's name for the image, if it is a page of the file or lies in an archive.
+    """
+
+    def __init__(self, path: Path, driver: str, source: str | None = None) -> None:
+        self.path, self._driver, self._source = path, driver, source or path
+        self._mask: GdalRaster | None = None
+        with gdal_errors(path):
+            self.dataset = open_dataset(self._source, driver)
             try:
+                self._check_limits()
                 self._read_header()
             except BaseException:
                 self.close()
                 raise
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        settings = rasterio.Env(
-            GDAL_CACHEMAX=CACHE_BYTES,
-            # GDAL would open a mask or an overview beside the file with any of its drivers.
-            GDAL_DISABLE_READDIR_ON_OPEN='EMPTY_DIR',
-            GDAL_ERROR_ON_LIBJPEG_WARNING=True,
-        )
-        with gdal_errors(self.path), settings:
-            yield
-
-    def _read_header(self) -> None:
-        dataset = self._dataset
+    def _check_limits(self) -> None:
+        dataset = self.dataset
         self.width, self.height = dataset.width, dataset.height
-        check_size(self.path, self.width, self.height)
-        if dataset.count > MAX_BANDS:
-            raise DataError(f'{self.path}: {dataset.count} bands is past the limit of {MAX_BANDS}.')
-        dtype = np.dtype(dataset.dtypes[0].replace('complex_int16', 'complex64'))
+        check_size(self.path, self.width * min(dataset.count, 1), self.height)
+        check_band_count(self.path, dataset.count)
+        self.dtype = np.dtype(dataset.dtypes[0].removeprefix('complex_'))
         rows, columns = dataset.block_shapes[0]
-        if rows * columns * dataset.count * dtype.itemsize > MAX_BLOCK_BYTES:
+        block_bytes = rows * columns * dataset.count * self.dtype.itemsize
+        if block_bytes > DIRECT_BLOCK_BYTES and self._has_plain_strips():
+            dataset.close()
+            with gdal_errors(self.path, GTIFF_DIRECT_IO=True):
+                self.dataset = open_dataset(self._source, self._driver)
+        elif block_bytes > MAX_BLOCK_BYTES:
             raise DataError(
                 f'{self.path}: one of its strips or tiles is past the limit of '
                 f'{MAX_BLOCK_BYTES:,} bytes. Store the scene as a tiled TIFF.'
             )
-        # GDAL makes no mask of an alpha band that is signed, or that comes with a nodata value.
-        self._alpha = _alpha_band(dataset.colorinterp, dtype)
-        self._masked = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
-        self._indexes = [index for index in dataset.indexes if index != self._alpha]
-        self._palette = None
-        if dataset.colorinterp[0] == ColorInterp.palette:
-            self._palette = np.array(list(dataset.colormap(1).values()), np.uint8)[:, :3].T
-            dtype = self._palette.dtype
-        self._units = None
-        if set(dataset.scales) != {1} or set(dataset.offsets) != {0}:
-            units = np.array([dataset.scales, dataset.offsets], np.float32)
-            self._units = units[:, np.subtract(self._indexes, 1), None, None]
-            dtype = np.result_type(dtype, np.float32)
-        self._white_is_zero = dataset.tags(ns='IMAGE_STRUCTURE').get('MINISWHITE') == 'YES'
-        self._bits = int(dataset.tags(1, ns='IMAGE_STRUCTURE').get('NBITS', 8 * dtype.itemsize))
-        self._set_type(dtype)
 
-    def bands(self, window: Window, step: int = 1) -> tuple[np.ndarray, np.ndarray | None]:
+    def _has_plain_strips(self) -> bool:
+        """Whether GDAL can read part of a strip straight from the file."""
+        dataset = self.dataset
+        structure = dataset.tags(ns='IMAGE_STRUCTURE') | dataset.tags(1, ns='IMAGE_STRUCTURE')
+        return (
+            self._driver == 'GTiff'
+            and not structure.keys() & {'COMPRESSION', 'NBITS', 'MINISWHITE'}
+            and dataset.block_shapes[0][1] == self.width
+            and all(dataset.get_tag_item('BLOCK_OFFSET_0_0', 'TIFF', i) for i in dataset.indexes)
+        )
+
+    def _read_header(self) -> None:
+        dataset, bands = self.dataset, band_metadata(self.dataset)
+        # GDAL makes no mask of an alpha band that is signed, or that comes with a nodata value.
+        self._alpha = _alpha_band(dataset.colorinterp, self.dtype)
+        self._masked = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        if self._source == self.path:
+            if metadata_sidecar(self.path):
+                with open_with_sidecars(self.path, self._driver) as described:
+                    bands = band_metadata(described)
+            if not self._masked:
+                self._mask = open_mask(self)
+        self.bands = bands[: -1 if self._alpha else None]
+        if self._masked or self._mask:
+            self.bands = [band._replace(nodata=None) for band in self.bands]
+        self.coloured = dataset.colorinterp[0] == ColorInterp.red and self.dtype == np.uint8
+        #: What each stored value stands for, if it is only an index.
+        self.lookup: np.ndarray | None = None
+        if dataset.colorinterp[0] == ColorInterp.palette:
+            colours = np.array(list(dataset.colormap(1).values()), float)[:, :3]
+            self.lookup = np.sqrt(np.mean(colours**2, axis=1)).astype(np.float32)
+            self.bands, self.dtype = [Band(nodata=self.bands[0].nodata)], np.dtype(np.uint8)
+        self._white_is_zero = dataset.tags(ns='IMAGE_STRUCTURE').get('MINISWHITE') == 'YES'
+        structure = dataset.tags(1, ns='IMAGE_STRUCTURE')
+        self._bits = int(structure.get('NBITS', 8 * self.dtype.itemsize))
+
+    def read_stored(self, window: Window, step: int, indexes: Sequence[int]) -> Pixels:
         x1, y1, x2, y2 = window
-        part, grid = ((y1, y2), (x1, x2)), np.s_[..., ::step, ::step]
-        gaps = []
-        with self._reading():
-            pixels = self._dataset.read(self._indexes, window=part)[grid]
+        part, grid = ((y1, y2), (x1, x2)), np.s_[:, ::step, ::step]
+        masks = [read_mask(self._mask, window, step, indexes)] if self._mask else []
+        with gdal_errors(self.path):
+            values = self.dataset.read([index + 1 for index in indexes], window=part)[grid]
             if self._masked:
-                gaps.append(self._dataset.read_masks(1, window=part)[grid] == 0)
+                masks.append(self.dataset.read_masks([1], window=part)[grid] == 0)
             if self._alpha:
-                gaps.append(self._dataset.read(self._alpha, window=part)[grid] == 0)
-        fill = self._dataset.nodata
-        if fill is not None and not self._masked:
-            with np.errstate(over='ignore'):
-                filled = pixels == fill
-            # Zero in one band alone is a dark pixel.
-            gaps.append(filled.any(axis=0) if fill else filled.all(axis=0))
-        if self._palette is not None:
-            pixels = self._palette.take(pixels[0], axis=1, mode='clip')
-        elif self._units is not None:
-            pixels = pixels * self._units[0] + self._units[1]
-        elif self._white_is_zero and pixels.dtype.kind == 'u':
-            pixels = (2**self._bits - 1) - pixels
-        return pixels, reduce(np.logical_or, gaps) if gaps else None
+                masks.append(self.dataset.read([self._alpha], window=part)[grid] == 0)
+        return Pixels(values, masks[0] | masks[-1] if masks else None)
+
+    def read(self, window: Window, step: int, indexes: Sequence[int]) -> Pixels:
+        values, missing = super().read(window, step, indexes)
+        if self.lookup is not None:
+            values = self.lookup.take(values, mode='clip')
+        elif self._white_is_zero and values.dtype.kind == 'u':
+            values = (2**self._bits - 1) - values
+        return Pixels(values, missing)
+
+    def placement(self) -> Placement | None:
+        if self._source == self.path and text_sidecars(self.path):
+            return sidecar_placement(self.path, self._driver)
+        with gdal_errors(self.path), open_dataset(self._source, self._driver) as dataset:
+            return placement_of(dataset)
 
     def close(self) -> None:
-        self._dataset.close()
+        self.dataset.close()
+        if self._mask:
+            self._mask.close()
+
+
+def open_mask(image: Raster) -> GdalRaster | None:
+    """The ``.msk`` file beside an image. Only a TIFF counts: other formats can name other files."""
+    path = mask_sidecar(image.path)
+    if path is None:
+        return None
+    with gdal_errors(path), path.open('rb') as stream:
+        if stream.read(2) not in (b'II', b'MM'):
+            return None
+    mask = GdalRaster(path, 'GTiff', str(path.absolute()))
+    if (mask.width, mask.height) != (image.width, image.height):
+        mask.close()
+        raise DataError(f'{path}: the mask differs in size from its image.')
+    return mask
+
+
+def read_mask(mask: GdalRaster, window: Window, step: int, indexes: Sequence[int]) -> np.ndarray:
+    own = indexes if max(indexes) < len(mask.bands) else [0]
+    return mask.read_stored(window, step, own).values == 0

@@ -26,20 +26,25 @@ class ImageryProfile:
             it takes pixels as amplitude unless most of them are negative.
         bands: The names of the bands that were used.
         spacing: The pixel spacing on the ground in metres, if the images had one.
-        speckle: The median spread of the speckle, in decibels.
+        speckle: The speckle's typical spread in decibels and its skewness, as amplitude; then
+            how much the logarithm of the first, and the second, vary between images.
         storage: The data type of most training images, such as ``float32``.
+        declared: The user gave the units.
+        chosen_from: How many bands the files had, if the user chose among them.
         any_units: The model gives the same answers in any units, so no image is refused for them.
     """
 
     units: str | None = None
     bands: tuple[str, ...] = ()
     spacing: float | None = None
-    speckle: float | None = None
+    speckle: tuple[float, ...] | None = None
     storage: str | None = None
+    declared: bool = False
+    chosen_from: int | None = None
     any_units: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(asdict(self), bands=list(self.bands))
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any] | None) -> ImageryProfile:
@@ -50,8 +55,13 @@ class ImageryProfile:
         """
         try:
             fields = dict(stored or {})
-            profile = cls(**{**fields, 'bands': tuple(map(str, fields.get('bands', ())))})
-            numbers = [value for value in (profile.spacing, profile.speckle) if value is not None]
+            fields['bands'] = tuple(map(str, fields.get('bands', ())))
+            numbers = [] if fields.get('spacing') is None else [fields['spacing']]
+            if fields.get('speckle') is not None:
+                fields['speckle'] = tuple(map(float, fields['speckle']))
+                spread, _, spread_tolerance, skewness_tolerance = fields['speckle']
+                numbers += [spread, spread_tolerance, skewness_tolerance]
+            profile = cls(**fields)
             if profile.units not in (None, *UNITS) or not all(map(_is_positive, numbers)):
                 raise ValueError(stored)
             hash(profile)

@@ -1,8 +1,13 @@
+import re
+import subprocess
+import sys
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import rasterio
+from scipy import ndimage
 
 
 @pytest.fixture
@@ -48,3 +53,37 @@ def speckle():
     pixels = np.random.default_rng(0).rayleigh(20, (40, 60)).clip(1, 255).astype(np.uint8)
     pixels[10:14, 20:30] = 250
     return pixels
+
+
+def clutter(seed, looks=1, side=128):
+    """Amplitude with gamma speckle, slowly varying terrain and one bright target."""
+    rng = np.random.default_rng(seed)
+    terrain = np.exp(8 * ndimage.gaussian_filter(rng.normal(size=(side, side)), 12))
+    terrain[60:66, 50:70] *= 8
+    return (40 * terrain * np.sqrt(rng.gamma(looks, 1 / looks, (side, side)))).astype(np.float32)
+
+
+def described(**metadata):
+    """An ``edit`` for ``write_tiff`` that sets a dataset's attributes."""
+
+    def edit(dataset):
+        for name, value in metadata.items():
+            setattr(dataset, name, value)
+
+    return edit
+
+
+@pytest.fixture
+def web_server(tmp_path):
+    """A local server that only notes what is asked of it."""
+    log = tmp_path / '.requests'
+    with log.open('w') as stream:
+        command = [sys.executable, '-u', '-m', 'http.server', '--bind', '127.0.0.1', '0']
+        (tmp_path / '.empty').mkdir()
+        process = subprocess.Popen(
+            command, cwd=tmp_path / '.empty', stdout=subprocess.PIPE, stderr=stream, text=True
+        )
+    with process:
+        port = re.search(r'port (\d+)', process.stdout.readline())[1]
+        yield SimpleNamespace(url=f'http://127.0.0.1:{port}', requests=log.read_text)
+        process.terminate()

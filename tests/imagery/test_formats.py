@@ -191,20 +191,6 @@ def test_a_declared_scale_is_applied(write_tiff, speckle):
     np.testing.assert_allclose(read_amplitude(path), speckle / 300, rtol=1e-3)
 
 
-@pytest.mark.parametrize(
-    'make',
-    [
-        lambda grey: 20 * np.log10(grey / 15),
-        lambda grey: 2000 * np.log10(grey / 300),
-        lambda grey: np.pad(grey, 100, constant_values=-1),
-    ],
-    ids=['bright decibels', 'undeclared hundredths', 'undeclared fill'],
-)
-def test_negative_pixels_of_unclear_meaning_are_refused(write_tiff, speckle, make):
-    with pytest.raises(DataError, match=r'scene\.tif: \d+% of the pixels are negative'):
-        read_amplitude(write_tiff(make(speckle.astype(np.float32))))
-
-
 def test_the_small_negatives_of_noise_removal_are_zero(write_tiff):
     assert read_amplitude(write_tiff(np.float32([[-0.001, 0.5]]))).tolist() == [[0, 0.5]]
 

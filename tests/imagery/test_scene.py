@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from sar_mm.errors import ConfigError, DataError
-from sar_mm.imagery import Scaling, Scene, load_image, preview, raster, scene, tile_windows
+from sar_mm.imagery import Scaling, Scene, load_image, loading, preview, raster, scene, tile_windows
 
 
 @pytest.mark.parametrize(
@@ -59,8 +59,7 @@ def test_pixels_are_always_finite(write_tiff, reference, values):
 def test_every_tile_of_every_format_has_the_level_of_the_scene(
     tmp_path, write_tiff, speckle, monkeypatch, sample_pixels
 ):
-    for module in (raster, scene):
-        monkeypatch.setattr(module, 'SAMPLE_PIXELS', sample_pixels)
+    monkeypatch.setattr(raster, 'SAMPLE_PIXELS', sample_pixels)
     Image.fromarray(speckle).save(tmp_path / 'scene.png')
     tiled = write_tiff(speckle, 'tiled.tif', tiled=True, blockxsize=16, blockysize=16)
     grid = speckle if sample_pixels > speckle.size else speckle[::3, ::3]
@@ -78,9 +77,9 @@ def test_windows_share_one_decoding_and_one_level_until_the_file_changes(
     tmp_path, speckle, monkeypatch
 ):
     calls = []
-    for name in ('open_raster', 'clutter_level'):
-        original = getattr(scene, name)
-        monkeypatch.setattr(scene, name, lambda *args, f=original: calls.append(f) or f(*args))
+    for module, name in ((loading, 'open_raster'), (scene, 'clutter_level')):
+        original = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *args, f=original: calls.append(f) or f(*args))
     path = tmp_path / 'scene.png'
     Image.fromarray(speckle).save(path)
     for window in tile_windows(60, 40, 16, 0):
@@ -93,11 +92,11 @@ def test_windows_share_one_decoding_and_one_level_until_the_file_changes(
 
 
 def test_kept_pictures_stay_within_their_budget(tmp_path, speckle, monkeypatch):
-    monkeypatch.setattr(scene, 'DECODED_BYTES', 2 * speckle.nbytes)
+    monkeypatch.setattr(loading, 'DECODED_BYTES', 2 * speckle.nbytes)
     for index in range(5):
         Image.fromarray(speckle).save(tmp_path / f'{index}.png')
         load_image(tmp_path / f'{index}.png', Scaling(), (0, 0, 4, 4))
-    assert [kept.path.name for kept in scene._RevisitedScene._decoded.values()] == [
+    assert [kept.path.name for kept in loading._RevisitedScene._decoded.values()] == [
         '3.png',
         '4.png',
     ]
