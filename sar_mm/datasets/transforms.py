@@ -129,6 +129,9 @@ class CropAroundTarget:
         return dict(results, img=image, img_shape=image.shape, instances=kept)
 
 
+CropRoundTarget = CropAroundTarget
+
+
 @TRANSFORMS.register_module()
 class PreferClutter:
     """Drops most crops whose background is plain, such as open sea, which teach little.

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import tempfile
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.abc import FileContainer
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.transform import RPCTransformer
@@ -60,58 +60,27 @@ def gdal_errors(path: Path, **options: Any) -> Iterator[None]:
         raise DataError(f'{path}: the image cannot be read: {error.__cause__ or error}') from error
 
 
-def open_dataset(source: Path | str, driver: str, **options: Any) -> Any:
+def open_dataset(source: Path | str, driver: str) -> Any:
     """One driver and an absolute path: no file can send GDAL to another file or to a URL."""
     with (
         WARNING_FILTERS,
         warnings.catch_warnings(action='ignore', category=NotGeoreferencedWarning),
     ):
         name = source.absolute() if isinstance(source, Path) else source
-        return rasterio.open(name, driver=driver, **options)
-
-
-class _Files(FileContainer):
-    """A read-only folder that holds only some files."""
-
-    def __init__(self, files: Sequence[Path]) -> None:
-        self._files = {file.name: file for file in files}
-
-    def _find(self, path: str) -> Path:
-        if not self.isfile(path):
-            raise FileNotFoundError(path)
-        return self._files[Path(path).name]
-
-    def open(self, path: str, mode: str = 'rb', **options: Any) -> IO[bytes]:
-        return self._find(path).open('rb')
-
-    def isfile(self, path: str) -> bool:
-        return Path(path).name in self._files
-
-    def isdir(self, path: str) -> bool:
-        return False
-
-    def ls(self, path: str) -> list[str]:
-        return list(self._files)
-
-    def mtime(self, path: str) -> int:
-        return 0
-
-    def size(self, path: str) -> int:
-        return self._find(path).stat().st_size
-
-    def rm(self, path: str) -> None:
-        raise PermissionError(path)
+        return rasterio.open(name, driver=driver)
 
 
 @contextmanager
 def open_with_sidecars(path: Path, driver: str) -> Iterator[Any]:
     """A dataset for its metadata alone. GDAL sees the image and its text sidecars, nothing else."""
-    opener = _Files([path, *text_sidecars(path)])
     with (
         gdal_errors(path, GDAL_DISABLE_READDIR_ON_OPEN=False, GDAL_PAM_ENABLED=True),
-        open_dataset(path, driver, opener=opener) as dataset,
+        tempfile.TemporaryDirectory(prefix='sar-mm-') as folder,
     ):
-        yield dataset
+        for file in {path, *text_sidecars(path)}:
+            Path(folder, file.name).symlink_to(file.absolute())
+        with open_dataset(Path(folder, path.name), driver) as dataset:
+            yield dataset
 
 
 def band_metadata(dataset: Any) -> list[Band]:

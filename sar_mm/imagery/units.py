@@ -191,6 +191,7 @@ def choose_units(raster: Raster, bands: list[Band], evidence: Evidence, reading:
         if stated == 'db' or _negatives_are_decibels(evidence):
             return evidence.decibels(profile, evidence.negative_share > MOST or stated == 'db')
         if lenient:
+            # Any increasing function keeps the order of the pixels.
             return evidence.stretched_decibels(profile)
         raise DataError(
             f'{raster.path}: {evidence.negative_share:.0%} of the pixels are negative, so they are '

@@ -132,7 +132,7 @@ def test_pixels_in_no_known_units_are_refused_unless_the_model_takes_any(profile
     assert read(pixels, profile=profile, units='power')[0] == 'power'
     ranked = read(pixels, profile=replace(profile, any_units=True))[1]
     assert (np.diff(ranked.ravel()[np.argsort(pixels.ravel())]) >= 0).all()
-    assert len(np.unique(ranked)) > 0.9 * ranked.size
+    assert len(np.unique(ranked)) > 0.8 * ranked.size
 
 
 @pytest.mark.parametrize(

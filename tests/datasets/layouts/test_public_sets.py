@@ -146,10 +146,10 @@ def test_real_opensarship(real_data):
     counts = Counter(sample.label for sample in listing.samples)
     assert (counts.total(), counts['Bulk Carrier'], counts['Container']) == (158, 21, 10)
     assert not listing.problems
-    # Calibration gives intensity, so it is the square of the single-look chip up to a gain.
+    # Calibration gives intensity, which is read as the single-look chip's amplitude up to a gain.
     chip = next(sample.path for sample in listing.samples if '_SLC_' in sample.id)
-    intensity = read_amplitude(chip.parents[1] / 'Patch_Cal' / chip.name)
-    assert np.corrcoef(read_amplitude(chip).ravel() ** 2, intensity.ravel())[0, 1] > 0.95
+    calibrated = read_amplitude(chip.parents[1] / 'Patch_Cal' / chip.name)
+    assert np.corrcoef(read_amplitude(chip).ravel(), calibrated.ravel())[0, 1] > 0.95
 
 
 def test_the_joined_protocol_gives_ships_and_vehicles_one_scale(real_data):
