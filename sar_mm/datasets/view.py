@@ -18,6 +18,7 @@ from sar_mm.datasets.upstream import read_stock_dataset
 from sar_mm.errors import ConfigError, DataError
 from sar_mm.files import data_digest, file_digest
 from sar_mm.imagery import Reading, Scaling, image_size
+from sar_mm.imagery.discovery import image_files
 from sar_mm.protocol import Protocol, class_key
 from sar_mm.registry import DATASETS
 
@@ -86,7 +87,7 @@ class Catalog:
 
     def digest(self, path: Path) -> str:
         if path not in self._digests:
-            self._digests[path] = file_digest(path)
+            self._digests[path] = ''.join(map(file_digest, image_files(path)))
         return self._digests[path]
 
 
