@@ -69,7 +69,9 @@ class GaborMaps(nn.Module):
         pixels = (views / views.mean((2, 3), keepdim=True).clamp(min=1e-12)).clamp(min=1e-12)
         pixels = pixels**COMPRESSION
         pixels = (pixels - pixels.mean((2, 3), keepdim=True)).to(memory_format=torch.channels_last)
-        responses = F.conv2d(pixels, self.filters.to(pixels), stride=2, padding=FILTER_SIDE // 2 - 1)
+        responses = F.conv2d(
+            pixels, self.filters.to(pixels), stride=2, padding=FILTER_SIDE // 2 - 1
+        )
         energy = (responses.square().mean(1, keepdim=True) + 1e-12).sqrt()
         # The second term silences clutter, which in a data set often goes with the class.
         floor = 0.5 * energy + 0.3 * energy.mean((2, 3), keepdim=True)

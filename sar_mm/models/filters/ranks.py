@@ -36,7 +36,9 @@ def valid_pixels(chips: Tensor) -> Tensor:
 def _darker_minus_brighter(chips: Tensor, valid: Tensor) -> Tensor:
     """For each pixel, the number of its four neighbours that are darker minus the brighter ones."""
     across = (chips[..., 1:] - chips[..., :-1]).sign() * (valid[..., 1:] & valid[..., :-1])
-    down = (chips[..., 1:, :] - chips[..., :-1, :]).sign() * (valid[..., 1:, :] & valid[..., :-1, :])
+    down = (chips[..., 1:, :] - chips[..., :-1, :]).sign() * (
+        valid[..., 1:, :] & valid[..., :-1, :]
+    )
     return (
         F.pad(across, (1, 0))
         - F.pad(across, (0, 1))

@@ -13,9 +13,6 @@ from sar_mm.models.precision import full_precision
 from sar_mm.models.readouts.fourier import RandomFourier
 from sar_mm.models.readouts.sums import RidgeSums
 
-#: The similarity that is assumed within a class of one chip, with the weight of one pair of chips.
-PRIOR_SIMILARITY = 0.35
-
 
 class Solution(NamedTuple):
     """A ridge solution, with leave-one-out figures from generalised cross-validation."""
@@ -62,36 +59,35 @@ def solve_best(sums: RidgeSums, penalties: Sequence[float]) -> Solution:
     return best
 
 
+def class_similarity(sums: RidgeSums, prior: float) -> Tensor:
+    """For each class, the mean kernel value between a chip and the class's other chips.
+
+    Args:
+        prior: The value for a class of one chip. It has the weight of one pair of chips.
+    """
+    over_pairs = (sums.sums.square().sum(1) - sums.squares) / 2
+    pairs = sums.counts * (sums.counts - 1) / 2
+    return ((over_pairs + prior) / (pairs + 1)).clamp(min=0.02)
+
+
+def project(rows: Tensor, weight: Tensor) -> Tensor:
+    with full_precision(rows) as exact:
+        return F.linear(exact, weight.to(exact)).float()
+
+
 class KernelRegression(nn.Module):
-    """Scores features for each class, and measures how close they lie to each class's chips."""
+    """Gives B×C scores for the rows that ``embed`` made."""
 
     weight: Tensor
-    means: Tensor
-    #: C, the mean similarity of a chip to the other chips of its class.
-    similarity: Tensor
 
     def __init__(self, in_channels: int, width: int, num_classes: int, seed: int) -> None:
         super().__init__()
         self.fourier = RandomFourier(in_channels, width, seed)
         self.register_buffer('weight', torch.zeros(num_classes, width))
-        self.register_buffer('means', torch.zeros(num_classes, width))
-        self.register_buffer('similarity', torch.ones(num_classes))
 
     def embed(self, features: Tensor) -> Tensor:
         """B×W from B×V×D. The mean over V makes the kernel the same for a mirror image."""
         return self.fourier(features).mean(1)
 
-    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """B×C scores, and B×C similarities to each class as shares of the class's own."""
-        with full_precision(rows) as exact:
-            scores, close = (F.linear(exact, x.to(exact)) for x in (self.weight, self.means))
-        return scores.float(), close.float() / self.similarity
-
-    def update(self, sums: RidgeSums, penalties: Sequence[float]) -> Solution:
-        solution, counts = solve_best(sums, penalties), sums.counts
-        self.weight.copy_(solution.weight)
-        self.means.copy_(sums.sums / counts.clamp(min=1)[:, None])
-        over_pairs = (sums.sums.square().sum(1) - sums.squares) / 2
-        similarity = (over_pairs + PRIOR_SIMILARITY) / (counts * (counts - 1) / 2 + 1)
-        self.similarity.copy_(similarity.clamp(min=0.02))
-        return solution
+    def forward(self, rows: Tensor) -> Tensor:
+        return project(rows, self.weight)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -100,6 +100,16 @@ class RidgeSums:
                 moves[new, old] = 1
         sums, counts, squares = (moves @ rows for rows in (self.sums, self.counts, self.squares))
         return RidgeSums(self.stripes, sums, counts, squares, self.total)
+
+    def centred(self, classes: Sequence[int]) -> RidgeSums:
+        """Subtract these classes' means from their examples, before the classes are dropped.
+
+        Only their scatter then remains, which says nothing for or against any other class.
+        """
+        labels = torch.tensor(classes, dtype=torch.long, device=self.counts.device)
+        counts = self.counts[labels]
+        means = RidgeSums.of(self.sums[labels] / counts[:, None], labels, len(self.counts), counts)
+        return replace(self - means, total=self.total - len(labels))
 
     def gram(self) -> Tensor:
         """The whole W×W matrix, as a new tensor."""
