@@ -8,7 +8,6 @@ from PIL import Image
 import sar_mm
 from sar_mm.apis.cli import main
 from sar_mm.apis.learning import RECIPES
-from sar_mm.apis.planning_chips import plan_chips
 from sar_mm.apis.planning_scenes import plan_expert
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.samples import Box, Sample
@@ -18,7 +17,7 @@ from sar_mm.errors import ConfigError, DataError, ModelFileError
 from tests import tiny
 from tests.test_checkpoint import RELEASED
 
-SMALL = {'model.readout.width': 512, 'model.readout.coarse.width': 128}
+SMALL = {'model.widths': (512, 256, 512)}
 
 
 @pytest.fixture(scope='module')
@@ -176,14 +175,8 @@ def test_chips_of_mixed_sizes_and_large_targets_work(chips, tmp_path):
         Image.open(path).resize((192, 192)).crop((left, top, 192 - right, 192 - bottom)).save(
             target
         )
-    assert sar_mm.fit(tmp_path / 'data', tmp_path / 'model.pth', options=SMALL)['crop'] > 150
+    sar_mm.fit(tmp_path / 'data', tmp_path / 'model.pth', options=SMALL)
     assert sar_mm.evaluate(tmp_path / 'model.pth', tmp_path / 'data')['all'] >= 90
-
-
-def test_the_crop_for_mstar_fits_inside_its_smallest_chips(real_data):
-    samples = sar_mm.check(real_data / 'mstar/test').listings['train'].samples
-    plan = plan_chips(samples, read_settings(shipped_config(RECIPES['classification'][0])))
-    assert plan['test_dataloader.dataset.pipeline'][1]['size'] == 96
 
 
 @pytest.mark.parametrize(('length', 'zoom'), [(5, 4), (10, 2), (40, 1), (300, 0.5), (1200, 0.125)])

@@ -128,7 +128,7 @@ def analyst_page(chips, tmp_path_factory):
     for split in ('train', 'test'):
         shutil.copytree(chips / split / 'oilcan', folder / 'new' / split / AWKWARD)
     runs = [folder / 'fit', folder / f'extend {AWKWARD}']
-    small = {'model.readout.width': 512, 'model.readout.coarse.width': 128}
+    small = {'model.widths': (512, 256, 512)}
     sar_mm.fit(folder / 'old', folder / 'a.pth', work_dir=runs[0], options=small)
     sar_mm.extend(folder / 'a.pth', folder / 'new', folder / 'b.pth', work_dir=runs[1])
     return page_of(runs, folder)
