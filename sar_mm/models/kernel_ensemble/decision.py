@@ -95,4 +95,6 @@ class Decision(nn.Module):
         # Scores near or below zero are noise, so they are all raised to a small positive value.
         positive = F.softplus(20 * balanced / self.gains[label]).clamp(min=1e-6)
         if_known = (self.sharpness[label] * positive.log()).softmax(1)
-        return if_known * (LOG_ODDS * familiarity).sigmoid(), familiarity[:, 0]
+        # The limit keeps the classes in order where a runtime's sigmoid would round to zero.
+        known = (LOG_ODDS * familiarity).clamp(min=-9).sigmoid()
+        return if_known * known, familiarity[:, 0]
