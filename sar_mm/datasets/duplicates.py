@@ -9,17 +9,31 @@ from functools import cache
 from pathlib import Path
 
 from sar_mm.datasets.samples import Problem, Sample
+from sar_mm.errors import DataError
 from sar_mm.files import file_digest
+from sar_mm.imagery.discovery import image_files
 from sar_mm.protocol import class_key
 
 # Files of one size, as uncompressed chips are, nearly always differ in so many central bytes.
 PROBE_BYTES = 1024
 
 
-def _probe(path: Path) -> bytes:
-    with path.open('rb', buffering=0) as stream:
-        stream.seek(path.stat().st_size // 2)
-        return stream.read(PROBE_BYTES)
+def _sizes(image: Path) -> tuple[int, ...]:
+    return tuple(path.stat().st_size for path in image_files(image))
+
+
+def probe(image: Path) -> tuple[tuple[int, bytes], ...]:
+    """The size and the central bytes of each of an image's files: a quick test of identity."""
+    found = []
+    for path, size in zip(image_files(image), _sizes(image), strict=True):
+        with path.open('rb', buffering=0) as stream:
+            stream.seek(size // 2)
+            found.append((size, stream.read(PROBE_BYTES)))
+    return tuple(found)
+
+
+def _digests(image: Path) -> tuple[str, ...]:
+    return tuple(map(file_digest, image_files(image)))
 
 
 def identical_groups(
@@ -27,13 +41,13 @@ def identical_groups(
 ) -> list[list[int]]:
     """Indices of samples with the same bytes and window. Few files are read whole."""
     groups: Iterable[list[int]] = [list(range(len(samples)))]
-    tests: list[Callable[[Path], Hashable]] = [lambda p: p.stat().st_size, _probe, file_digest]
+    tests: list[Callable[[Path], Hashable]] = [_sizes, probe, _digests]
     for test in map(cache, tests):
         finer = defaultdict(list)
         for number, group in enumerate(groups):
             for index in group:
                 # An unreadable file is reported by whatever needs its pixels.
-                with suppress(OSError):
+                with suppress(OSError, DataError):
                     finer[number, samples[index].window, test(samples[index].path)].append(index)
         groups = [group for group in finer.values() if len(group) > 1 and matters(group)]
     return sorted(groups)

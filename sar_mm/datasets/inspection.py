@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,7 +37,7 @@ class DataReport:
     listings: dict[str, Listing]
     #: Width and height of each readable image.
     sizes: dict[Path, tuple[int, int]]
-    #: The profile that a model trained on these images would store, if any can be read.
+    #: The profile that the images were read with: the model's, or else that of these images.
     imagery: ImageryProfile | None = None
     #: How many images were read in each way: by their units, bands and pixel spacing in metres.
     readings: Counter[tuple[str, tuple[str, ...], float | None]] = field(default_factory=Counter)
@@ -171,6 +171,7 @@ def inspect_data(
     reader = build_layout(config)
     listings = {split: reader.read(root, split) for split in ('train', 'test')}
     paths = dict.fromkeys(s.path for listing in listings.values() for s in listing.samples)
+    reading = _with_profile(reading or Reading(), listings, reader.task)
     images = {path: _look_at(path, reading) for path in progress(paths, 'image')}
     for listing in listings.values():
         found = (_problem_with(sample, images[sample.path]) for sample in listing.samples)
@@ -184,7 +185,6 @@ def inspect_data(
     train.problems += _problems_of_classes(root, train, test)
     readable = {path: image for path, image in images.items() if isinstance(image, _Image)}
     sizes = {path: image.size for path, image in readable.items()}
-    surveyed = [sample.path for sample in train.samples] or list(readable)
     return DataReport(
         root,
         config,
@@ -192,12 +192,26 @@ def inspect_data(
         reader.has_splits(root),
         listings,
         sizes,
-        survey_imagery(surveyed, reading) if surveyed else None,
+        reading.profile,
         Counter(image.reading for image in readable.values()),
     )
 
 
-def _look_at(path: Path, reading: Reading | None) -> _Image | DataError:
+def _with_profile(reading: Reading, listings: Mapping[str, Listing], task: str) -> Reading:
+    """How the given model reads these images, or else how one that is fitted to them would."""
+    samples = listings['train'].samples or listings['test'].samples
+    if reading.profile is not None or not samples:
+        return reading
+    # The recommended classifier gives the same answers in any units.
+    reading = replace(reading, any_units=reading.any_units or task == 'classification')
+    try:
+        return replace(reading, profile=survey_imagery((s.path for s in samples), reading))
+    except DataError:
+        # No image can be read. Each is reported by name.
+        return reading
+
+
+def _look_at(path: Path, reading: Reading) -> _Image | DataError:
     try:
         with Scene(path, reading=reading) as scene:
             pixels = scene.overview()

@@ -2,10 +2,12 @@ import shutil
 import zlib
 
 import numpy as np
+import rasterio
 from PIL import Image
 
 from sar_mm.datasets.inspection import find_duplicates, inspect_data
 from sar_mm.datasets.samples import Sample
+from sar_mm.imagery import Reading
 
 
 def chips(root, *names):
@@ -36,6 +38,21 @@ def test_clean_chips(tmp_path):
         '',
         'No problems found.',
     ]
+
+
+def test_the_bands_units_and_spacing_in_use_are_shown(tmp_path):
+    power = np.random.default_rng(0).exponential(0.05, (3, 64, 64)).astype(np.float32)
+    power[2] = 35
+    grid = dict(crs='EPSG:32631', transform=rasterio.Affine(10, 0, 500_000, 0, -10, 5_000_000))
+    with rasterio.open(
+        tmp_path / 'a.tif', 'w', 'GTiff', 64, 64, 3, dtype='float32', **grid
+    ) as file:
+        file.write(power)
+        file.descriptions = 'Sigma0_VV', 'Sigma0_VH', 'angle'
+    shown = str(inspect_data(tmp_path))
+    assert 'Units: power. Bands: Sigma0_VV, Sigma0_VH. Pixel spacing: 10 m.' in shown
+    shown = str(inspect_data(tmp_path, reading=Reading('amplitude', ('2',), 3)))
+    assert 'Units: amplitude. Bands: Sigma0_VH. Pixel spacing: 3 m.' in shown
 
 
 def test_every_problem_is_listed_and_only_some_are_fatal(tmp_path):

@@ -6,6 +6,7 @@ from sar_mm.datasets.layouts.chip_lists import ChipLists
 from sar_mm.datasets.layouts.class_folders import ClassFolders
 from sar_mm.datasets.layouts.coco import COCO
 from sar_mm.datasets.layouts.cvat import CVAT
+from sar_mm.datasets.layouts.decisions import Decisions
 from sar_mm.datasets.layouts.dota import DOTA
 from sar_mm.datasets.layouts.empty_scenes import EmptyScenes
 from sar_mm.datasets.layouts.geojson import GeoJSON
@@ -31,6 +32,7 @@ __all__ = [
     'BoxChips',
     'ChipLists',
     'ClassFolders',
+    'Decisions',
     'EmptyScenes',
     'GeoJSON',
     'LabelMe',

@@ -127,6 +127,8 @@ class Layout:
             others = [self.list_part(folder, part) for part in held_out]
             ids = {sample.id for other in others for sample in other.samples + other.missing}
             listing = listing.where(lambda sample: sample.id not in ids)
+            paths = {sample.path for other in others for sample in other.samples}
+            listing.problems = [p for p in listing.problems if p.path not in paths]
         if test is None and self.test_share is not None:
             return listing.where(lambda sample: self.is_held_out(sample) == (split == 'test'))
         return listing

@@ -11,12 +11,18 @@ from pathlib import Path
 
 from sar_mm.datasets.layouts.annotated import Entries, Entry
 from sar_mm.datasets.layouts.file_kinds import Kind
-from sar_mm.datasets.layouts.folders import is_structural, names_only_a_part, part_in
+from sar_mm.datasets.layouts.folders import (
+    is_structural,
+    names_only_a_part,
+    part_in,
+    stem_of,
+    written_path,
+)
 from sar_mm.datasets.layouts.indexed import IndexedLayout, Record
 from sar_mm.datasets.layouts.inventory import Inventory, remembered
 from sar_mm.datasets.layouts.matching import ImageFinder, nearest_file
 from sar_mm.datasets.layouts.splits import SplitSource, empty_list_error
-from sar_mm.datasets.layouts.tables import read_rows
+from sar_mm.datasets.layouts.tables import MIN_MENTIONS, read_rows
 from sar_mm.datasets.layouts.text import read_class_names, read_lines
 from sar_mm.datasets.samples import Problem, Sample
 from sar_mm.errors import DataError
@@ -33,7 +39,7 @@ class ChipLists(IndexedLayout):
     If a list gives no name, the image's class folder does.
     """
 
-    task, kind = 'classification', Kind.LIST
+    task, kind, suffixes = 'classification', Kind.LIST, ('.txt', '.csv', '.tsv')
     advice = (
         'Each line of train.txt, val.txt or test.txt is an image and its class. If the classes '
         'are numbers, classes.txt names them, one to a line, starting with class 0.'
@@ -41,13 +47,23 @@ class ChipLists(IndexedLayout):
 
     @remembered
     def annotation_files(self, inventory: Inventory) -> list[str]:
-        """Lists that give labels or a split. Any other is only an index of the files."""
-        return sorted(inventory.chosen) or [
+        """Lists that give a split, or the labels of several images. Others are notes."""
+        names = {name.rpartition('/')[2] for name in inventory.images}
+        names |= set(map(stem_of, names))
+
+        def gives_labels(path: Path) -> bool:
+            rows = (row for row in read_rows(read_lines(path)) if row.file and row.label)
+            named = {written_path(row.file or '').rpartition('/')[2] for row in rows}
+            return len(named & names) >= min(MIN_MENTIONS, len(inventory.images))
+
+        found = [
             name
             for name in inventory.of_kind(Kind.LIST)
-            if names_only_a_part(inventory.others[name].stem)
-            or any(row.file and row.label for row in read_rows(read_lines(inventory.others[name])))
+            if names_only_a_part((path := inventory.others[name]).stem) or gives_labels(path)
         ]
+        # A script that splits a set writes an empty list for a part that it gives nothing.
+        damaged = (n for n in self.damaged_files(inventory) if inventory.kinds[n] is not Kind.BLANK)
+        return sorted(inventory.chosen) or (found and [*found, *damaged])
 
     def split_sources(
         self, inventory: Inventory, finder: ImageFinder, annotations: Collection[str]

@@ -20,7 +20,7 @@ from sar_mm.datasets.layouts.folders import (
 )
 from sar_mm.datasets.layouts.inventory import inventory_of, remembered
 from sar_mm.datasets.samples import Listing, Problem, Sample
-from sar_mm.imagery.discovery import is_image, list_folder
+from sar_mm.imagery.discovery import UNREAD_SUFFIXES, is_image, list_folder
 from sar_mm.protocol import class_key
 from sar_mm.registry import LAYOUTS
 
@@ -28,9 +28,6 @@ from sar_mm.registry import LAYOUTS
 _STRUCTURE = re.compile(r'mstar_public_.*|col\d|scene\d|sn[_-]\w+', re.IGNORECASE)
 _DEPRESSION = re.compile(r'(\d+)[ _-]?deg', re.IGNORECASE)
 _DEPRESSION_PARTS = {'17': 'train', '15': 'test'}
-_UNREAD_SUFFIXES = frozenset(
-    {'.gif', '.webp', '.jp2', '.pgm', '.npy', '.mat', '.raw', '.img', '.ntf', '.nitf', '.h5', '.nc'}
-)
 
 
 class ChipFolder(NamedTuple):
@@ -126,8 +123,7 @@ class ClassFolders(Layout):
                 listing.problems.append(Problem(home.path, message, kind='layout'))
                 continue
             listing.samples += [Sample(relative_id(path, folder), path, label) for path in images]
-            suffixes = _UNREAD_SUFFIXES - {path.suffix.lower() for path in images}
-            if unread := [path for path in home.files if path.suffix.lower() in suffixes]:
+            if unread := [path for path in home.files if path.suffix.lower() in UNREAD_SUFFIXES]:
                 message = f'{len(unread)} files, such as this, are of a format that is not read.'
                 listing.problems.append(Problem(unread[0], message, False, 'format', (label,)))
         for key, home in tops.items():

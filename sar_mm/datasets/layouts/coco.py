@@ -34,7 +34,7 @@ class COCO(IndexedLayout):
         files: The JSON file of each of ``train``, ``val`` and ``test``, if the names do not tell.
     """
 
-    kind = Kind.COCO
+    kind, suffixes = Kind.COCO, ('.json',)
     advice = (
         'A COCO folder holds annotations/train.json and test.json, or a single JSON file, with '
         'the images in images/ or in a folder for each split.'

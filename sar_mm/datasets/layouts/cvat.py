@@ -30,7 +30,7 @@ from sar_mm.registry import LAYOUTS
 class CVAT(IndexedLayout):
     """Boxes, polygons, ellipses and masks are targets. A project's subsets give the split."""
 
-    kind = Kind.CVAT
+    kind, suffixes = Kind.CVAT, ('.xml',)
     advice = 'Export "CVAT for images 1.1". The folder holds annotations.xml and images/.'
 
     def parse(self, source: Path, problems: list[Problem]) -> Iterator[Record]:

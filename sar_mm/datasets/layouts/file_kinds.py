@@ -98,7 +98,7 @@ def _kind_by_content(path: Path, suffix: str) -> Kind:
     if suffix in ('.yaml', '.yml'):
         return (
             Kind.SETTINGS
-            if re.search(r"""(?m)(^|[{,]) *["']?names["']? *:""", text)
+            if re.search(r"""(?m)(^|[\r{,]) *["']?names["']? *:""", text)
             else Kind.OTHER
         )
     return (
@@ -121,7 +121,7 @@ def _json_kind(text: str) -> Kind:
         return Kind.DOCUMENT
     if '"FeatureCollection"' in text:
         # The prediction for a chip is the outline of the whole image, with no box.
-        is_chip = has('file', 'label', 'score', 'unknown') and not (has('box') or has('length_m'))
+        is_chip = has('file', 'label', 'score', 'unknown') and not (has('box') or has('x1'))
         return Kind.PREDICTIONS if is_chip else Kind.GEOJSON
     if has('shapes') or has('imagePath'):
         return Kind.LABELME

@@ -119,7 +119,13 @@ def _read_layer(source: Path, is_namesake: bool) -> _Layer | None:
         ignored = is_true(table.get('ignore')) or is_true(table.get('difficult'))
         if len(points):
             read.append(_Feature(name, points, has_area, ignored, name_in(table.get('file'))))
-    return _Layer(read, _crs(source, content), not features or {'file', 'score'} <= columns)
+    crs = _crs(source, content)
+    if crs == WGS84 and any((np.abs(feature.points) > (360, 90)).any() for feature in read):
+        raise DataError(
+            f'{source}: its coordinates are not longitude and latitude, and it states no other '
+            '"crs". Export it in WGS 84.'
+        )
+    return _Layer(read, crs, not features or {'file', 'score'} <= columns)
 
 
 def _points(geometry: dict[str, Any]) -> tuple[np.ndarray, bool]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sar_mm.datasets.layouts.annotated import AnnotatedLayout, Entries, Entry
+from sar_mm.datasets.layouts.file_kinds import Kind
 from sar_mm.datasets.layouts.folders import (
     TRAINING_PARTS,
     names_only_a_part,
@@ -36,9 +37,22 @@ class Record(NamedTuple):
 
 
 class IndexedLayout(AnnotatedLayout):
-    """A subclass sets ``kind`` and implements ``parse``."""
+    """A subclass sets ``kind`` and ``suffixes``, and implements ``parse``."""
 
     accepts_file = True
+    suffixes: tuple[str, ...]
+
+    def annotation_files(self, inventory: Inventory) -> list[str]:
+        found = super().annotation_files(inventory)
+        return found + self.damaged_files(inventory) if found and not inventory.chosen else found
+
+    def damaged_files(self, inventory: Inventory) -> list[str]:
+        """Files that are named after a split. If one were skipped, that split would be lost."""
+        return [
+            name
+            for name in inventory.of_kind(Kind.BROKEN, Kind.BLANK, Kind.OTHER)
+            if name.lower().endswith(self.suffixes) and names_only_a_part(_stem(name))
+        ]
 
     def parse(self, source: Path, problems: list[Problem]) -> Iterable[Record]:
         """Read one file. Add faults of single records to ``problems``, and raise the others."""

@@ -44,7 +44,7 @@ def remembered(function: Callable[Arguments, Result]) -> Callable[Arguments, Res
         if results is None or keywords:
             return function(*arguments, **keywords)
         if (function, arguments) not in results:
-            results[function, arguments] = function(*arguments)
+            results[function, arguments] = function(*arguments, **keywords)
         return results[function, arguments]
 
     return call
@@ -112,19 +112,19 @@ def inventory_of(folder: Path) -> Inventory:
                 inventory.others[prefix + relative_id(path, home)] = path
         if len(inventory.images) > count:
             with_images.update((home, *home.parents))
-        elif len(tree[home]) < len(files) or any(map(_is_output, tree[home][:10])):
+        elif len(tree[home]) < len(files) or any(map(_is_not_data, tree[home][:10])):
             with_outputs.update((home, *home.parents))
-    # A folder of models or predictions is not a class that lacks images.
+    # A folder of models, predictions or documents is not a class that lacks images.
     for home in (with_outputs - with_images - {folder}) & tree.keys():
         del tree[home]
     return inventory
 
 
-def _is_output(path: Path) -> bool:
-    if path.suffix.lower() not in ('.json', '.geojson', '.csv'):
-        return False
-    is_scores = kind(path) is Kind.OTHER and path.suffix.lower() == '.json'
-    return is_scores or kind(path) in (Kind.PREDICTIONS, Kind.DECISIONS)
+def _is_not_data(path: Path) -> bool:
+    if path.suffix.lower() in ('.md', '.pdf', '.py', '.ipynb'):
+        return True
+    is_scores = path.suffix.lower() == '.json' and kind(path) is Kind.OTHER
+    return is_scores or kind(path) in (Kind.PREDICTIONS, Kind.DECISIONS, Kind.DOCUMENT)
 
 
 def _without_runs(top: Path, tree: dict[Path, list[Path]]) -> dict[Path, list[Path]]:

@@ -77,7 +77,7 @@ def pair_by_stem(annotations: Collection[str], images: Collection[str]) -> Pairi
             nearby[folder, _file_name(_key(image))].append(image)
     unpaired = []
     for name in apart:
-        found = [] if parent_of(name) in paired_folders else _nearest(name, nearby)
+        found = [] if parent_of(name) in paired_folders else _nearest(name, nearby, taken)
         if found and taken.isdisjoint(found):
             pairing.images[name] = found
         elif found and not is_in(name, LABEL_FOLDERS):
@@ -98,7 +98,7 @@ def _has_same_case(name: str, image: str) -> bool:
     return _file_name(stem_of(name)) == _file_name(stem_of(image))
 
 
-def _nearest(name: str, nearby: dict[tuple[str, str], list[str]]) -> list[str]:
+def _nearest(name: str, nearby: dict[tuple[str, str], list[str]], taken: set[str]) -> list[str]:
     part, stem = _loose_part(name), _file_name(_key(name))
     for folder in ancestors(name):
         found = [
@@ -108,6 +108,8 @@ def _nearest(name: str, nearby: dict[tuple[str, str], list[str]]) -> list[str]:
         ]
         if found:
             break
+    if not taken.isdisjoint(found):
+        return found
     own = set(name.split('/')[:-1])
     shared = {image: len(own.intersection(image.split('/'))) for image in found}
     best = max(shared.values(), default=0)

@@ -12,6 +12,7 @@ from sar_mm.datasets.layouts import mstar
 from sar_mm.datasets.layouts.base import build_layout
 from sar_mm.datasets.layouts.chip_lists import ChipLists
 from sar_mm.datasets.layouts.class_folders import ClassFolders, chip_folders, named_folder
+from sar_mm.datasets.layouts.decisions import read_decisions
 from sar_mm.datasets.layouts.file_kinds import Kind
 from sar_mm.datasets.layouts.folders import IMAGE_FOLDERS, child
 from sar_mm.datasets.layouts.inventory import Inventory, inventory_of, kind, unchanged_files
@@ -44,6 +45,7 @@ _FILE_FORMATS = {
     Kind.GEOJSON: 'GeoJSON',
     Kind.SETTINGS: 'YOLO',
     Kind.LIST: 'ChipLists',
+    Kind.DECISIONS: 'Decisions',
 }
 _OTHER_NAMES = {'xanylabeling': 'LabelMe', 'mmpretrain': 'ChipLists', 'pascalvoc': 'VOC'}
 # A public set is known by its classes and its full size. A user's own part of it is read as it
@@ -105,12 +107,19 @@ def _named_layout(root: Path, layout: str) -> dict[str, Any]:
     if (name := names.get(class_key(str(layout)))) is None:
         raise ConfigError(f'--layout is one of {", ".join(layout_names())}, not {layout!r}.')
     build_layout(dict(type=name)).find(root)
-    return dict(type=name)
+    return _config(name, root)
+
+
+def _config(name: str, root: Path) -> dict[str, Any]:
+    options = dict(task=read_decisions(root)['task']) if name == 'Decisions' else {}
+    return dict(type=name, **options)
 
 
 def _file_layout(path: Path) -> dict[str, Any]:
     if name := _FILE_FORMATS.get(kind(path)):
-        return dict(type=name)
+        return _config(name, path)
+    if kind(path) in (Kind.BROKEN, Kind.BLANK):
+        raise DataError(f'{path} {_fault(path)}.')
     raise DataError(
         f'{path} is not a folder, or a file of labels that can be read on its own. {EXPECTED}'
     )
@@ -226,11 +235,15 @@ def _unexplained_message(path: Path, task: str | None) -> str:
     if kind(path) is Kind.DECISIONS:
         return f'{path} holds the decisions of a review. Give that file as the data.'
     fallback = 'EmptyScenes' if task == 'detection' else 'ClassFolders'
-    cause = 'is damaged or is not UTF-8 text' if kind(path) is Kind.BROKEN else 'cannot be read'
     return (
-        f'{path} may hold labels of the images beside it, but it {cause}. {EXPECTED} Name its '
-        f'format with --layout or, if it holds no labels, add --layout {fallback}.'
+        f'{path} may hold labels of the images beside it, but it {_fault(path)}. {EXPECTED} '
+        f'Name its format with --layout or, if it holds no labels, add --layout {fallback}.'
     )
+
+
+def _fault(path: Path) -> str:
+    faults = {Kind.BROKEN: 'is damaged or is not UTF-8 text', Kind.BLANK: 'is empty'}
+    return faults.get(kind(path), 'is in no format that is read')
 
 
 def _are_large(inventory: Inventory) -> bool:

@@ -133,9 +133,9 @@ def assign_parts(
     stated_parts = set(splits.members)
     # A lone folder called train may be a site or a class.
     if stated_parts or HELD_OUT_PARTS.intersection(rest.values()):
-        for image, part in rest.items():
-            if part and part not in stated_parts:
-                splits.members.setdefault(part, set()).add(image)
+        for image, named in rest.items():
+            if named and named not in stated_parts:
+                splits.members.setdefault(named, set()).add(image)
     placed = set().union(*splits.members.values())
     for source in empty:
         if unplaced := rest.keys() - (stated if source.is_list and not source.exists else placed):

@@ -12,6 +12,8 @@ from sar_mm.imagery.discovery import IMAGE_SUFFIXES
 #: A title may come before the header.
 HEADER_SEARCH_LINES = 20
 MAX_LINE_LENGTH = 4096
+#: A note may mention an image or two. A list of labels mentions more.
+MIN_MENTIONS = 3
 _FILE_COLUMNS = (
     *('file', 'filename', 'filepath', 'path', 'image', 'imagename', 'imagepath', 'imagefile'),
     *('img', 'imgname', 'imgpath', 'imageid', 'id', 'name'),

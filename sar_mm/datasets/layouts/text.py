@@ -102,7 +102,7 @@ def records(source: Path, content: object, key: str) -> list[dict[str, Any]]:
 def name_in(value: object) -> str:
     """A name from JSON, where a number may stand for it. Anything else gives ``''``."""
     is_name = isinstance(value, (str, int, float)) and not isinstance(value, bool)
-    return str(value).strip() if is_name else ''
+    return str(value).replace('\0', '').strip() if is_name else ''
 
 
 def is_true(value: object) -> bool:

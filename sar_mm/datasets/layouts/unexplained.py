@@ -10,6 +10,7 @@ from pathlib import Path
 from sar_mm.datasets.layouts.file_kinds import BINARY_SUFFIXES, Kind
 from sar_mm.datasets.layouts.folders import LABEL_FOLDERS, is_in, is_structural, part_of, stem_of
 from sar_mm.datasets.layouts.inventory import Inventory, inventory_of, kind
+from sar_mm.datasets.layouts.tables import MIN_MENTIONS, find_header
 from sar_mm.datasets.layouts.text import read_start, split_lines
 from sar_mm.errors import DataError
 from sar_mm.imagery.discovery import list_folder
@@ -20,8 +21,6 @@ _LABEL_WORDS = re.compile(
     r'(?i)["<](x_?min|bndbox|b?box(es)?|bounding_?box(es)?|objects?|\w+_objects?|shapes|regions'
     r'|annotations?|polygons?|label|class|category)[">\s]'
 )
-#: A note may mention an image or two. A list of labels mentions more.
-_MIN_MENTIONS = 3
 
 
 def unexplained_files(inventory: Inventory) -> Iterator[Path]:
@@ -31,18 +30,19 @@ def unexplained_files(inventory: Inventory) -> Iterator[Path]:
     for name, found in inventory.kinds.items():
         path = inventory.others[name]
         has_image = stem_of(path.name.casefold()) in stems
+        is_suspect: object
         if found in _HARMLESS:
             continue
         if found in (Kind.BLANK, Kind.BROKEN):
-            is_index = found is Kind.BROKEN and path.suffix.lower() in ('.json', '.xml', '.csv')
+            is_index = path.suffix.lower() != '.txt' or path.stem.lower() in LABEL_FOLDERS
             is_suspect = has_image or is_index or is_in(name, LABEL_FOLDERS) or part_of(path.stem)
         elif found in (Kind.OTHER, Kind.LIST) and path.suffix.lower() not in BINARY_SUFFIXES:
             text = read_start(path)
             if has_image:
                 is_suspect = is_in(name, LABEL_FOLDERS) or _describes_targets(path, text)
             else:
-                is_suspect = _mentions(text, names, stems) >= min(_MIN_MENTIONS, len(names))
-                is_suspect = is_suspect or part_of(path.stem)
+                is_suspect = _mentions(text, names, stems) >= min(MIN_MENTIONS, len(names))
+                is_suspect = is_suspect or part_of(path.stem) or find_header(split_lines(text))
         else:
             is_suspect = True
         if is_suspect:

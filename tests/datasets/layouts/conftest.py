@@ -3,7 +3,9 @@ import zlib
 
 import numpy as np
 import pytest
+import rasterio
 from PIL import Image
+from rasterio import warp
 
 
 class Folder:
@@ -22,6 +24,29 @@ class Folder:
         for name in names:
             pixels = np.random.default_rng(zlib.crc32(name.encode())).integers(0, 256, (48, 64))
             Image.fromarray(pixels.astype(np.uint8)).save(self.write(name))
+
+    def geotiff(self, name, east=500_000):
+        """In UTM zone 31 north, with 10 m pixels and its top left corner at `east`, 5,000,000."""
+        profile = dict(width=64, height=48, count=1, dtype='uint8', crs='EPSG:32631')
+        transform = rasterio.Affine(10, 0, east, 0, -10, 5_000_000)
+        with rasterio.open(self.write(name), 'w', 'GTiff', transform=transform, **profile) as file:
+            file.write(np.random.default_rng(east).integers(1, 256, (1, 48, 64), np.uint8))
+
+    @staticmethod
+    def feature(pixels, wgs84=True, **properties):
+        """A polygon through pixels of `geotiff`."""
+        xs, ys = zip(*((500_000 + 10 * x, 5_000_000 - 10 * y) for x, y in pixels), strict=True)
+        if wgs84:
+            xs, ys = warp.transform('EPSG:32631', 'EPSG:4326', xs, ys)
+        ring = list(zip(xs, ys, strict=True))
+        geometry = dict(type='Polygon', coordinates=[[*ring, ring[0]]])
+        return dict(type='Feature', properties=properties, geometry=geometry)
+
+    def json(self, name, /, **content):
+        return self.write(name, json.dumps(content, ensure_ascii=False))
+
+    def geojson(self, name, *features, **members):
+        return self.json(name, type='FeatureCollection', **members, features=features)
 
     def strays(self):
         for folder in [self.root, *(path for path in self.root.rglob('*') if path.is_dir())]:

@@ -1,10 +1,15 @@
+import os
 import random
+import re
 
 import pytest
 
 from sar_mm.datasets.inspection import inspect_data
 from sar_mm.datasets.layouts import VOC, base, build_layout
+from sar_mm.datasets.layouts.decisions import describe_image, file_header
 from sar_mm.errors import ConfigError, DataError
+
+ROUNDS = int(os.environ.get('SAR_MM_FUZZ_ROUNDS', 60))
 
 
 def scenes(*names):
@@ -83,6 +88,60 @@ def write_darknet(data):
     data.write('classes.txt', 'ship\ntank\n')
 
 
+def write_dota(data):
+    data.images('images/a.jpg')
+    data.write('labelTxt/a.txt', 'gsd:1\n5 5 20 9 18 16 3 12 ship 0\n1 1 9 1 9 9 1 9 ship 1\n')
+
+
+def write_rotated_voc(data):
+    data.images('a.jpg')
+    box = '<robndbox><cx>30</cx><cy>20</cy><w>20</w><h>8</h><angle>0.5</angle></robndbox>'
+    data.write('a.xml', f'<annotation><object><name>ship</name>{box}</object></annotation>')
+
+
+def write_labelme(data):
+    data.images('a.jpg')
+    forms = dict(circle=[[9, 9], [12, 9]], rotation=[[5, 5], [20, 9], [18, 16], [3, 12]])
+    shapes = [dict(label='ship', shape_type=form, points=points) for form, points in forms.items()]
+    pieces = [dict(label='tank', group_id=1, points=[[1, 1], [9, 1], [9, 9]])] * 2
+    data.json('a.json', shapes=shapes + pieces, imageWidth=64, imageHeight=48)
+
+
+def write_cvat(data):
+    data.images('images/a.jpg')
+    shapes = (
+        '<box label="a" xtl="9" ytl="9" xbr="30" ybr="20" rotation="9"/>'
+        '<polygon label="a" points="1,1;9,1;9,9"/>'
+        '<ellipse label="a" cx="20" cy="20" rx="9" ry="4" rotation="9"/>'
+    )
+    data.write('a.xml', f'<annotations><image name="a.jpg">{shapes}</image></annotations>')
+
+
+def write_geojson(data):
+    data.geotiff('a.tif')
+    feature = data.feature([(5, 5), (20, 9), (18, 16), (3, 12)], wgs84=False, label='ship')
+    data.geojson('a.geojson', feature, crs=dict(properties=dict(name='EPSG:32631')))
+
+
+def write_chip_lists(data):
+    data.images('train/a.jpg', 'train/b.jpg', 'val/c.jpg')
+    data.write('meta/train.txt', 'a.jpg 0\nb.jpg 1\n')
+    data.write('meta/val.csv', 'file,label\n"c.jpg",ship\n')
+    data.write('meta/classes.txt', 'ship\ntank\n')
+
+
+def write_decisions(data):
+    data.images('a.jpg')
+    image = describe_image(data.root / 'a.jpg', data.root / 'review.html')
+    corners = [[5, 5], [20, 9], [18, 16], [3, 12]]
+    targets = [
+        dict(decision='accepted', label='ship', corners=corners),
+        dict(decision='undecided', box=[1, 2, 3, 4]),
+    ]
+    image.update(file='a.jpg', targets=targets, unseen=[[5, 6, 7, 8]])
+    data.json('a.decisions.json', **file_header('detection'), page='file:///a', images=[image])
+
+
 def write_opensarship(data):
     data.images('S1A/Patch/Cargo_x1_y2.png')
     ship = '<Center_x>1</Center_x><Center_y>2</Center_y><MMSI>5</MMSI>'
@@ -99,19 +158,35 @@ def write_opensarship(data):
         (write_yolo, 'train.txt'),
         (write_yolo, 'data.yaml'),
         (write_darknet, 'classes.txt'),
+        (write_dota, 'labelTxt/a.txt'),
+        (write_rotated_voc, 'a.xml'),
+        (write_labelme, 'a.json'),
+        (write_cvat, 'a.xml'),
+        (write_geojson, 'a.geojson'),
+        (write_chip_lists, 'meta/train.txt'),
+        (write_chip_lists, 'meta/val.csv'),
+        (write_decisions, 'a.decisions.json'),
         (write_opensarship, 'S1A/Ship.xml'),
     ],
 )
 def test_damaged_annotations_are_read_or_reported(data, write, name):
     write(data)
+    given = data.root / name if write is write_decisions else data.root
+    assert not inspect_data(given).fatal()
     content, draw, reported = (data.root / name).read_bytes(), random.Random(0), 0
-    pieces = b'nan -1 1e999 null [] {} [ " < & * .. / : \xff \0 9999999999999999999999'.split()
-    for _ in range(100):
+    pieces = b'nan -1 1e308 1e999 null "" [[]] [] {} [ " < & * .. / : \xff \0'.split()
+    pieces.append(b'9' * 22)
+    for _ in range(ROUNDS):
         start = draw.randrange(len(content))
         piece = draw.choice([b'', b'\n', b'[' * 2000, *pieces])
-        data.write(name, content[:start] + piece + content[start + draw.choice([0, 1, 2, 8]) :])
+        end = start + draw.choice([0, 1, 2, 8])
+        if draw.random() < 0.5:
+            # A whole value of another type leaves the file well formed.
+            values = re.finditer(rb'"[^"]*"|[\d.]+|\[[^][]*]|{[^}{]*}', content)
+            start, end = draw.choice([value.span() for value in values] or [(start, end)])
+        data.write(name, content[:start] + piece + content[end:])
         try:
-            report = inspect_data(data.root)
+            report = inspect_data(given)
         except DataError:
             reported += 1
             continue

@@ -1,1 +1,0 @@
-"""Image features that need no training. Nothing here imports mmpretrain, mmdet or timm."""
