@@ -11,7 +11,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -97,12 +97,22 @@ def _drop_meshgrid_warning(module: ModuleType) -> None:
     warnings.filterwarnings('ignore', 'torch.meshgrid: in an upcoming release')
 
 
+def _checkpoint_keeps_gradients(module: ModuleType) -> None:
+    """mmengine's activation checkpointing gives no gradients to a module that takes the image."""
+    from torch.utils.checkpoint import checkpoint
+
+    vars(module).update(
+        wrap_forward=lambda forward: partial(checkpoint, forward, use_reentrant=False)
+    )
+
+
 _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     'mmengine.config.config': _find_packages_with_importlib,
     'mmpretrain.utils.dependency': _leave_out_multimodal,
     'mmdet.models.dense_heads.anchor_head': _drop_own_deprecation,
     'mmdet.models.losses.focal_loss': _focal_loss_in_torch,
     'mmdet.models.task_modules.prior_generators.point_generator': _drop_meshgrid_warning,
+    'mmengine.runner.activation_checkpointing': _checkpoint_keeps_gradients,
     'cv2': lambda module: None,
 }
 

@@ -11,11 +11,27 @@ from mmengine.registry import Registry
 SCOPE = 'sar_mm'
 
 
+class _LazyRegistry(Registry):
+    """Imports its modules one at a time, so that a model that needs no mmdet starts quickly."""
+
+    def own_type(self, name: str) -> Any:
+        """The type that sar-mm or a plug-in has registered here under a name, or ``None``."""
+        for location in self._locations:
+            if name not in self.module_dict:
+                import_module(location)
+        return self.module_dict.get(name)
+
+    def get(self, key: str) -> Any:
+        name = key.removeprefix(f'{SCOPE}.') if isinstance(key, str) else '.'
+        return (None if '.' in name else self.own_type(name)) or super().get(key)
+
+
 def _child(parent: Registry, *modules: str) -> Registry:
     locations = [f'{SCOPE}.{module}' for module in modules]
-    return Registry(parent.name, parent=parent, scope=SCOPE, locations=locations)
+    return _LazyRegistry(parent.name, parent=parent, scope=SCOPE, locations=locations)
 
 
+# Those that are quick to import come first.
 _MODEL_PARTS = ('backbones', 'readouts', 'distillers', 'classification', 'detection')
 MODELS = _child(root.MODELS, *(f'models.{part}' for part in _MODEL_PARTS))
 DATASETS = _child(root.DATASETS, 'datasets.chips', 'datasets.scenes')
@@ -35,7 +51,7 @@ for _name in (
 # How a data set lies on disk.
 LAYOUTS = Registry('layout', scope=SCOPE, locations=['sar_mm.datasets.layouts'])
 # Work that runs before or after a phase's gradient steps.
-STEPS = Registry('step', scope=SCOPE, locations=['sar_mm.models.steps'])
+STEPS = _LazyRegistry('step', scope=SCOPE, locations=['sar_mm.models.steps'])
 
 
 def find_type(name: str, kinds: Sequence[str], package: str | None = None) -> Any:
@@ -49,9 +65,11 @@ def find_type(name: str, kinds: Sequence[str], package: str | None = None) -> An
     imported = [home for home in known if f'{home}.registry' in sys.modules]
     for home in [package or prefix] if (package or prefix) in known else imported:
         for kind in kinds:
-            if (registry := getattr(import_module(f'{home}.registry'), kind, None)) is not None:
-                if home != 'mmengine' and (package or home == SCOPE):
-                    registry.import_from_location()
-                if name in registry.module_dict:
-                    return registry.module_dict[name]
+            registry = getattr(import_module(f'{home}.registry'), kind, None)
+            if isinstance(registry, _LazyRegistry):
+                registry.own_type(name)
+            elif registry is not None and package and home != 'mmengine':
+                registry.import_from_location()
+            if registry is not None and name in registry.module_dict:
+                return registry.module_dict[name]
     return None

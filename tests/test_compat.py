@@ -6,6 +6,8 @@ import torch
 
 from sar_mm import compat
 from sar_mm.engine import load_phases
+from sar_mm.models import build_model
+from sar_mm.models.building import without_downloads
 
 
 def test_nms_works_and_other_operators_say_what_to_install():
@@ -17,10 +19,31 @@ def test_nms_works_and_other_operators_say_what_to_install():
         roi_align(torch.ones(1, 1, 4, 4), torch.tensor([[0, 0, 0, 2, 2.0]]), 2)
 
 
-def test_a_config_can_inherit_from_mmdet(tmp_path):
+def test_a_model_inherited_from_mmdet_builds_and_detects(tmp_path):
     config = tmp_path / 'mine.py'
-    config.write_text("_base_ = ['mmdet::gfl/gfl_r50_fpn_1x_coco.py']\nphases = [['ship']]\n")
-    assert load_phases(config)[0].config['model']['bbox_head']['type'] == 'GFLHead'
+    config.write_text("_base_ = ['mmdet::gfl/gfl_r50_fpn_1x_coco.py']\nphases = [['a', 'b', 'c']]")
+    (phase,) = load_phases(config)
+    model = build_model(without_downloads(phase.config['model']), phase.protocol).eval()
+    with torch.no_grad():
+        (found,) = model.detect(torch.randn(1, 1, 64, 64), 0.0)
+    assert len(found.boxes) and set(found.labels.tolist()) <= {0, 1, 2}
+
+
+def test_the_focal_loss_that_a_gpu_uses_needs_no_compiled_operator():
+    from mmdet.models.losses import FocalLoss, focal_loss
+
+    logits, labels = torch.randn(6, 3), torch.tensor([0, 1, 2, 3, 3, 1])
+    on_gpu = focal_loss.sigmoid_focal_loss(logits, labels, None, gamma=2.0, alpha=0.25)
+    torch.testing.assert_close(on_gpu, FocalLoss()(logits, labels))
+
+
+def test_a_checkpointed_module_gets_gradients():
+    from mmengine.runner.activation_checkpointing import turn_on_activation_checkpointing
+
+    model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 1))
+    turn_on_activation_checkpointing(model, ['0'])
+    model(torch.ones(1, 2)).sum().backward()
+    assert model[0].weight.grad is not None
 
 
 def test_a_stock_checkpoint_loads_safely(tmp_path):

@@ -18,8 +18,8 @@ def main() -> None:
     phases = load_phases(arguments.config, config_overrides(arguments))
     config = phases[-1].config
     work_dir = arguments.work_dir or config.get('work_dir')
-    if config.get('visualizer') or 'visualization' in (config.get('default_hooks') or {}):
-        # These write beside the log, so it cannot go to a temporary folder.
+    if config.get('visualizer'):
+        # It writes beside the log, so the log cannot go to a temporary folder.
         work_dir = work_dir or Path('work_dirs', Path(arguments.config).stem)
     results = score(phases, arguments.model, work_dir=work_dir and Path(work_dir, 'test'))
     print_once(format_results(results))

@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
+from mmengine import DefaultScope
 from mmengine.dataset import BaseDataset, Compose
 
 from sar_mm.datasets.layouts import build_layout
@@ -20,7 +21,7 @@ from sar_mm.files import data_digest, file_digest
 from sar_mm.imagery import Reading, Scaling, image_size
 from sar_mm.imagery.discovery import image_files
 from sar_mm.protocol import Protocol, class_key
-from sar_mm.registry import DATASETS
+from sar_mm.registry import DATASETS, SCOPE
 
 PROBLEMS_SHOWN = 10
 # Any seed but the test split's, so that the two cuts are independent.
@@ -237,7 +238,10 @@ class PhaseDataset(BaseDataset):
             raise ConfigError(f'filter_cfg has no option {min(options)}.')
         if not min_size or self.test_mode:
             return self.data_list
-        return [info for info in self.data_list if min(self.size_of(info['sample'])) >= min_size]
+        kept = [info for info in self.data_list if min(self.size_of(info['sample'])) >= min_size]
+        if not kept:
+            raise DataError(f'filter_cfg leaves no training image of {min_size} px or more.')
+        return kept
 
     def size_of(self, sample: Sample) -> tuple[int, int]:
         """Width and height, in the file's pixels."""
@@ -277,7 +281,9 @@ class PhaseDataset(BaseDataset):
             self.notes.append(f'Skipped {skipped} samples whose image is missing.')
 
         present = {class_key(name) for info in data_list for name in info['sample'].taught_names}
-        absent = [name for name in self.wanted if class_key(name) not in present]
+        # A complete scene teaches a known class even by its absence.
+        needed = self.protocol.new if self.complete else self.wanted
+        absent = [name for name in needed if class_key(name) not in present]
         if not absent:
             return
         message = (
@@ -315,7 +321,8 @@ class PhaseDataset(BaseDataset):
     def with_pipeline(self, pipeline: Sequence[Mapping[str, Any]]) -> PhaseDataset:
         """The same samples through other transforms."""
         other = copy.copy(self)
-        other.pipeline = Compose(pipeline)
+        with DefaultScope.overwrite_default_scope(SCOPE):
+            other.pipeline = Compose(pipeline)
         return other
 
     def holding(self, data_list: list[dict[str, Any]]) -> Self:
@@ -357,4 +364,5 @@ def build_dataset(
     options = {**shared, **own, **arguments, 'protocol': protocol, 'test_mode': test_mode}
     if 'sources' not in options:
         raise ConfigError('The config does not set `sources`, so it has no data.')
-    return DATASETS.build(dict(options, catalog=catalog))
+    with DefaultScope.overwrite_default_scope(SCOPE):
+        return DATASETS.build(dict(options, catalog=catalog))

@@ -42,6 +42,10 @@ def check_settings(phases: Sequence[Phase], previous: ModelFile | None) -> None:
             _require(phase, 'optim_wrapper')
         if phase.needs_scores and not phase.validates:
             raise ConfigError('save_best and early stopping need validation, which is turned off.')
+        if phase.config.get('sync_bn') not in (None, 'torch', 'mmcv'):
+            raise ConfigError("sync_bn is 'torch' or 'mmcv'.")
+        if not isinstance(phase.config.get('compile'), bool | dict | None):
+            raise ConfigError("compile is True, False, or a dict of torch.compile's options.")
         with building('scaling'):
             own = asdict(Scaling(**phase.config['scaling']))
         if own != (scaling := scaling or own):

@@ -49,7 +49,7 @@ def _session(config: Settings) -> Iterator[None]:
         if ':' in str(config.get('device')):
             raise ConfigError('Each rank takes its own GPU, so device cannot name one.')
         options = (config.get('env_cfg') or {}).get('dist_cfg') or {}
-        on_gpu = select_device(config.get('device')).type == 'cuda'
+        on_gpu = config.get('device') != 'cpu' and torch.cuda.is_available()
         with blame_config(f'The {launcher} launcher cannot start', *MISTAKES, RuntimeError):
             compat.start_process_group(launcher, on_gpu, **options)
     device = select_device(config.get('device'))

@@ -17,6 +17,7 @@ from mmengine.dist import broadcast, is_distributed
 from mmengine.model import convert_sync_batchnorm, is_model_wrapper, revert_sync_batchnorm
 from mmengine.registry import MODEL_WRAPPERS
 from mmengine.runner import CheckpointLoader, Runner, load_state_dict
+from torch.fx.proxy import TraceError
 from torch.utils.data import DataLoader
 
 from sar_mm import compat
@@ -152,7 +153,8 @@ class PhaseRunner(Runner):
         with torch.random.fork_rng(devices=[]):
             self._check_data()
         # `load_from` and a `Pretrained` init_cfg are both read in here.
-        with compat.stock_checkpoints_allowed():
+        untraceable = blame_config('efficient_conv_bn_eval cannot trace the model', TraceError)
+        with compat.stock_checkpoints_allowed(), untraceable:
             self.train()
         lesson = record_lesson(self._lesson_samples, dataset.wanted, dataset.reading)
         return replace(

@@ -81,6 +81,8 @@ SETTINGS: dict[str, Setting] = {
     'amp': Setting(SCHEDULE, "Mixed precision: `True`, `False` or `'auto'`.", True),
     'randomness': Setting(SCHEDULE, 'The `seed` of training, 0 by default.', True),
     'sync_bn': Setting(SCHEDULE, 'Share batch norm statistics between GPUs.'),
+    'activation_checkpointing': Setting(SCHEDULE, 'Modules that are recomputed to save memory.'),
+    'efficient_conv_bn_eval': Setting(SCHEDULE, 'Modules whose frozen batch norms are fused.'),
     'default_hooks': Setting(SCHEDULE, 'The standard hooks, by name.', False, ('HOOKS',)),
     'custom_hooks': Setting(
         SCHEDULE,
@@ -153,8 +155,6 @@ SETTINGS: dict[str, Setting] = {
     'find_unused_parameters': Setting(RUNTIME, 'For a model that skips parts, on several ranks.'),
     'model_wrapper_cfg': Setting(RUNTIME, 'Options of the distributed wrapper.'),
     'compile': Setting(RUNTIME, 'Run the training step through `torch.compile`.'),
-    'activation_checkpointing': Setting(RUNTIME, 'Modules that are recomputed to save memory.'),
-    'efficient_conv_bn_eval': Setting(RUNTIME, 'Modules whose frozen batch norms are fused.'),
     'default_hooks.checkpoint': Setting(RUNTIME, 'Saves the state that `--resume` needs.'),
     'default_hooks.checkpoint.interval': Setting(RUNTIME, '1 by default; 0 never saves.', True),
     'default_hooks.checkpoint.by_epoch': Setting(RUNTIME, '`False` counts iterations.', True),

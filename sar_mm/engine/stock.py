@@ -17,6 +17,7 @@ from sar_mm.inference.windows import DEFAULT_TILING
 from sar_mm.registry import SCOPE, find_type
 
 _DATASETS = {'mmdet': 'SceneDataset', 'mmpretrain': 'ChipDataset'}
+_VISUALIZERS = dict(mmdet='mmdet.DetLocalVisualizer', mmpretrain='mmpretrain.UniversalVisualizer')
 _LOCATION = ('ann_file', 'data_prefix', 'split')
 #: Under this key, a dataset or metric remembers the paths that upstream's config gave it.
 _EXAMPLE = '_example_'
@@ -103,6 +104,9 @@ def translated(settings: Settings, written_root: str | None) -> Settings:
         if tiling.keys() - {'tile', 'overlap', 'whole'} or not 0 <= tiling['overlap'] < tile:
             raise ConfigError(f'tiling has a tile, a smaller overlap, and maybe whole: {tiling}.')
         settings['tiling'] = tiling
+    if package := _package((settings.get('default_hooks') or {}).get('visualization') or {}):
+        # Upstream's drawing hooks work only with their own package's visualizer.
+        settings.setdefault('visualizer', dict(type=_VISUALIZERS[package]))
     # Stock models expect the grey levels of an 8-bit image.
     settings.setdefault('scaling', dict(reference='full-scale', gain=255.0))
     return dict(settings, model=model)

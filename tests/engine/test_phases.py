@@ -1,7 +1,12 @@
 import pytest
 
-from sar_mm.engine import load_phases, shipped_config
+from sar_mm.checkpoint import ModelFile
+from sar_mm.engine import load_phases, shipped_config, train
+from sar_mm.engine.phases import resolve_phase
+from sar_mm.engine.stored import settings_to_continue
 from sar_mm.errors import ConfigError
+from sar_mm.protocol import Protocol
+from tests import tiny
 
 
 @pytest.fixture
@@ -98,3 +103,56 @@ def test_an_override_reaches_into_a_list_that_an_earlier_one_set():
     assert phase.config['train_dataloader']['dataset']['pipeline'] == [
         dict(type='CentreCrop', size=48)
     ]
+
+
+READ_BASE = 'from mmengine.config import read_base\nwith read_base():\n    from .{} import *\n'
+
+
+@pytest.mark.parametrize(
+    ('text', 'base'),
+    [
+        ('rate = 2\nmodel = dict(size=7, distillers=dict(x=5))', 'two.py'),
+        ('_two = 2\n_all = dict(size=7, distillers=dict(x=5))\nrate, model = _two, _all', 'two.py'),
+        ('_base_.rate = 2\n_base_.model.size = 7\n_base_.model.distillers.x = 5', 'two.py'),
+        (
+            READ_BASE.format('two') + "rate = 2\nmodel['size'] = 7\nmodel['distillers']['x'] = 5",
+            None,
+        ),
+    ],
+)
+def test_every_spelling_of_an_override_gives_the_same_phases(text, base, write):
+    phases = load_phases(write('mine.py', text, base))
+    assert column(phases, 'rate') == [2, 2, 2]
+    assert column(phases, 'model') == [dict(size=7)] + [dict(size=7, distillers=dict(x=5))] * 2
+
+
+def test_a_child_in_read_base_style_appends_a_phase(write):
+    write('lazy.py', READ_BASE.format('one') + "phases = phases + [['c']]\nrate = 2")
+    text = READ_BASE.format('lazy') + "from torch.optim import SGD\nphases += [['d']]\nrate = 3\n"
+    phases = load_phases(write('mine.py', text + 'optim_wrapper = dict(optimizer=dict(type=SGD))'))
+    assert column(phases, 'rate') == [1, 2, 3]
+    assert column(phases, 'optim_wrapper') == [None, None, dict(optimizer=dict(type='SGD'))]
+    text = READ_BASE.format('one') + 'from mmdet.models import FPN\nmodel = dict(type=FPN)'
+    assert column(load_phases(write('stock.py', text)), 'model') == [dict(type='mmdet.FPN')]
+
+
+def test_a_commands_schedule_ends_with_it_and_its_model_settings_last(chips, tmp_path):
+    first = tmp_path / 'run/model.pth'
+    tiny.train_classifier(tiny.BIC, chips, first.parent, stop_after=2)
+    settings = dict(settings_to_continue(ModelFile.load(first)), data_root=str(chips))
+    settings['sources'] = dict(chips=dict(type='ClassFolders'))
+    options = {
+        'train_cfg.max_epochs': 2,
+        'train_dataloader': dict(batch_size=5, dataset=dict(reserve=1)),
+        'model.distillers.logits.weight': 3.0,
+    }
+    protocol = Protocol(tiny.THREE_PHASES)
+    plan = {'optim_wrapper.optimizer.lr': 0.5e-3}
+    phases = [resolve_phase(protocol.first(n), settings, plan, options) for n in (1, 2, 3)]
+    train(phases, tmp_path / 'next', first, quiet=True)
+    assert 'Epoch(train) [2]' in next(tmp_path.glob('next/phase-3/*/*.log')).read_text()
+    after = settings_to_continue(ModelFile.load(tmp_path / 'next/model.pth'))
+    assert (after['train_cfg']['max_epochs'], after['train_dataloader']['batch_size']) == (1, 8)
+    assert after['train_dataloader']['dataset']['reserve'] == 1
+    assert after['model']['distillers']['logits']['weight'] == 3.0
+    assert after['optim_wrapper']['optimizer']['lr'] == 0.5e-3

@@ -28,6 +28,8 @@ class Spy(Hook):
 
     def before_train_iter(self, runner, batch_idx, data_batch=None):
         student = runner.student
+        layer = next(part for part in student.modules() if isinstance(part, torch.nn.Conv2d))
+        self.watch = layer.register_forward_hook(lambda *args: SEEN.update(precision=args[2].dtype))
         if student.teacher is not None and runner.iter == 0:
             with torch.no_grad():
                 images = torch.randn(1, 1, 64, 64)
@@ -38,6 +40,7 @@ class Spy(Hook):
             SEEN['optimised'] = [p for g in runner.optim_wrapper.param_groups for p in g['params']]
 
     def after_train_iter(self, runner, batch_idx, data_batch=None, outputs=None):
+        self.watch.remove()
         SEEN['losses'] = set(outputs)
 
 
@@ -114,6 +117,20 @@ def test_a_stock_checkpoint_starts_the_first_phase(key, chips, tmp_path):
         assert tiny.weights_of(tmp_path / 'model.pth')['heads.0.bias'].tolist() == [value] * 2
 
 
+def test_load_from_takes_a_model_file_and_refuses_weights_that_fit_nothing(chips, tmp_path):
+    first = tmp_path / 'first/model.pth'
+    tiny.train_classifier(BIC, chips, first.parent, stop_after=1)
+    frozen = {'load_from': str(first), 'optim_wrapper.optimizer.lr': 0.0}
+    tiny.train_classifier(BIC, chips, tmp_path, frozen, stop_after=1)
+    one, other = (tiny.weights_of(path) for path in (first, tmp_path / 'model.pth'))
+    assert torch.equal(one['heads.0.weight'], other['heads.0.weight'])
+    torch.save(dict(state_dict={'other.weight': torch.ones(2)}), tmp_path / 'other.pth')
+    with pytest.raises(ConfigError, match=r'No weight in .*other\.pth fits'):
+        tiny.train_classifier(BIC, chips, tmp_path, dict(load_from=str(tmp_path / 'other.pth')))
+    with pytest.raises(ConfigError, match='only the first phase'):
+        tiny.train_classifier(BIC, chips, tmp_path, frozen, previous=first)
+
+
 def test_a_value_that_a_models_part_refuses_is_a_config_error(chips, tmp_path):
     with pytest.raises(ConfigError, match=r'model cannot be built.*dropout'):
         tiny.train_classifier(
@@ -170,17 +187,32 @@ for scope, config in zip(['mmpretrain', 'mmdet', 'mmpretrain'], {list(map(str, c
     ], result.stderr
 
 
-def test_the_plug_in_trains_with_mixed_precision(scenes, tmp_path):
-    tiny.train_detector(PLUG_IN, scenes, tmp_path, dict(amp=True, custom_hooks=[dict(type='Spy')]))
-    assert 'loss_features_attention' in SEEN['losses']
-
-
-def test_bfloat16_trains_where_the_processor_has_it(scenes, tmp_path, monkeypatch):
+def test_the_plug_in_trains_with_mixed_precision(scenes, tmp_path, monkeypatch):
     monkeypatch.setattr('sar_mm.compat.cpu_has_bf16', lambda: True)
-    small = {'train_dataloader.dataset.indices': 4}
-    for amp in (True, False):
-        tiny.train_detector(tiny.HFKR, scenes, tmp_path / str(amp), dict(small, amp=amp))
-    mixed, full = (tiny.weights_of(tmp_path / f'{amp}/model.pth') for amp in (True, False))
-    name = 'bbox_head.gfl_cls.weight'
-    assert mixed[name].dtype == torch.float32
-    assert 0 < (mixed[name] - full[name]).abs().max() < 0.01
+    overrides = {'custom_hooks': [dict(type='Spy')], 'train_dataloader.dataset.indices': 4}
+    tiny.train_detector(PLUG_IN, scenes, tmp_path, dict(overrides, amp=True, device='cpu'))
+    assert 'loss_features_attention' in SEEN['losses']
+    assert SEEN['precision'] == torch.bfloat16
+    assert (
+        tiny.weights_of(tmp_path / 'model.pth')['bbox_head.gfl_cls.weight'].dtype == torch.float32
+    )
+
+
+@pytest.mark.parametrize(
+    ('overrides', 'has_bf16', 'precision'),
+    [
+        ({'amp': 'auto'}, True, torch.bfloat16),
+        ({'amp': 'auto'}, False, torch.float32),
+        (
+            {'optim_wrapper': dict(type='AmpOptimWrapper', loss_scale='dynamic')},
+            True,
+            torch.bfloat16,
+        ),
+        ({}, True, torch.float32),
+    ],
+)
+def test_the_precision_of_training(overrides, has_bf16, precision, chips, tmp_path, monkeypatch):
+    monkeypatch.setattr('sar_mm.compat.cpu_has_bf16', lambda: has_bf16)
+    overrides = dict(overrides, custom_hooks=[dict(type='Spy')], device='cpu')
+    tiny.train_classifier(BIC, chips, tmp_path, overrides, stop_after=1)
+    assert SEEN['precision'] == precision
