@@ -11,13 +11,26 @@ if TYPE_CHECKING:
     from sar_mm.apis.exporting import export
     from sar_mm.apis.learning import extend, fit
     from sar_mm.apis.predicting import predict
+    from sar_mm.apis.predictor import Predictor
     from sar_mm.apis.reporting import report
     from sar_mm.apis.scoring import evaluate
 
-__all__ = ['check', 'demo', 'evaluate', 'export', 'extend', 'fit', 'info', 'predict', 'report']
+__all__ = [
+    'Predictor',
+    'check',
+    'demo',
+    'evaluate',
+    'export',
+    'extend',
+    'fit',
+    'info',
+    'predict',
+    'report',
+]
 
 # Each is imported on first use, because torch takes seconds to load.
 _MODULES = dict(
+    Predictor='predictor',
     check='describing',
     demo='demonstration',
     evaluate='scoring',

@@ -121,6 +121,8 @@ class ModelFile:
     lessons: list[Lesson] = field(default_factory=list)
     #: It was exported without its ``memory``, so it can learn nothing more.
     predict_only: bool = False
+    #: The format version of the file that it was read from.
+    stored_version: int = field(default=VERSION, init=False, compare=False)
 
     @property
     def protocol(self) -> Protocol:
@@ -128,6 +130,7 @@ class ModelFile:
 
     def save(self, path: str | Path, overwrite: bool = True) -> None:
         content = dict(vars(self), lessons=[vars(lesson) for lesson in self.lessons])
+        content.pop('stored_version', None)
         save_plain({'format': FORMAT, 'version': VERSION, **content}, Path(path), overwrite)
 
     @classmethod
@@ -145,7 +148,7 @@ class ModelFile:
                 f'{path} has format version {content.get("version")}, and this release reads '
                 f'versions 1 to {VERSION}: upgrade sar-mm.'
             )
-        names = [item.name for item in fields(cls)]
+        names = [item.name for item in fields(cls) if item.init]
         damaged = ModelFileError(f'{path} is damaged: its parts are not of the right kinds.')
         try:
             content = _from_version_1(content) if content['version'] == 1 else content
@@ -157,6 +160,7 @@ class ModelFile:
             raise damaged from error
         if not saved._is_well_formed():
             raise damaged
+        saved.stored_version = content['version']
         return saved
 
     def require_memory(self, path: Path, action: str) -> None:

@@ -77,8 +77,8 @@ def write_json(path: Path, content: Any, overwrite: bool = True) -> None:
         stream.write(f'{text}\n'.encode(errors='backslashreplace'))
 
 
-def copy_file(source: Path, target: Path) -> None:
-    with source.open('rb') as reader, atomic_write(target) as writer:
+def copy_file(source: Path, target: Path, overwrite: bool = True) -> None:
+    with source.open('rb') as reader, atomic_write(target, overwrite) as writer:
         shutil.copyfileobj(reader, writer, 1 << 20)
 
 

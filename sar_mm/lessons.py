@@ -20,7 +20,7 @@ import numpy as np
 import torch
 
 from sar_mm.checkpoint import BACKGROUND, Lesson
-from sar_mm.datasets.samples import Sample
+from sar_mm.datasets.samples import Box, Sample
 from sar_mm.imagery import Reading, Scene, Window, read_amplitude
 from sar_mm.protocol import class_key
 
@@ -56,11 +56,15 @@ def _labels_by_class(sample: Sample) -> dict[str, bytes]:
     boxes = defaultdict(list)
     for box in sample.boxes:
         if not box.ignored:
-            boxes[box.name].append([round(value) for value in box[1:5]])
-    labels = {name: str(sorted(own)).encode() for name, own in boxes.items()}
+            boxes[box.name].append(box)
+    labels = {name: _outline(own) for name, own in boxes.items()}
     if sample.complete:
-        labels[BACKGROUND] = b''.join([b'complete', *sorted(labels.values())])
+        labels[BACKGROUND] = b'complete' + _outline(sample.boxes)
     return labels or {BACKGROUND: b''}
+
+
+def _outline(boxes: Iterable[Box]) -> bytes:
+    return str(sorted([round(value) for value in box[1:5]] for box in boxes)).encode()
 
 
 def _salted(salt: str, content: bytes) -> int:

@@ -44,6 +44,8 @@ def classifier_overrides(config, data):
         'train_cfg.max_epochs': 1,
         'train_dataloader.batch_size': 8,
     }
+    if model['type'] == 'KernelEnsemble':
+        return {**overrides, 'model.widths': (512, 256, 512)}
     backbone = model['backbone']
     if backbone.get('name', '').startswith('resnet'):
         options = dict(layers=(1, 1, 1, 1), channels=(8, 8, 16, 16))
@@ -65,8 +67,6 @@ def classifier_overrides(config, data):
     readout = model.get('readout') or {}
     if readout.get('projection'):
         overrides['model.readout.projection'] = 256
-    if readout.get('type') == 'KernelRidge':
-        overrides.update({'model.readout.width': 512, 'model.readout.coarse.width': 128})
     return overrides
 
 

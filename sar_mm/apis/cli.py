@@ -1,4 +1,4 @@
-"""The ``sar-mm`` command. Nothing heavy is imported until a verb runs."""
+"""The ``sar-mm`` command. Nothing heavy is imported until a command runs."""
 
 from __future__ import annotations
 
@@ -10,82 +10,101 @@ from typing import Any
 import sar_mm
 from sar_mm.apis.scripts import add_overrides, plain_errors
 
+#: The options that several commands share.
+_SHARED: dict[str, dict[str, Any]] = {
+    'overwrite': dict(action='store_true', help='replace the output if it exists'),
+    'layout': dict(metavar='NAME', help='the layout of DATA, if it is not recognised'),
+    'units': dict(
+        type=str.lower,
+        choices=('amplitude', 'power', 'db'),
+        help='what the pixels measure; by default from the metadata or the pixels',
+    ),
+    'bands': dict(
+        nargs='+',
+        action='extend',
+        metavar='NAME',
+        help='the bands to use, by name or number; by default all backscatter bands',
+    ),
+    'spacing': dict(type=float, metavar='METRES', help='the pixel spacing of the images'),
+    'device': dict(help='such as cpu or cuda:1; by default a GPU if there is one'),
+    'classes': dict(nargs='+', action='extend', metavar='NAME', help='use only these classes'),
+    'work-dir': dict(metavar='DIR', help='keep the run there, for `report`'),
+    'min-score': dict(
+        type=float,
+        metavar='SCORE',
+        help="leave out lower scores; by default the detector's own threshold, and 0 for chips",
+    ),
+    'mask': dict(metavar='FILE', help='polygons to leave out, such as land'),
+    'area': dict(metavar='FILE', help='polygons to search in'),
+}
+_IMAGERY = 'units bands spacing'
+
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog='sar-mm',
-        description='Teach a SAR classifier or detector new classes, and keep the old.',
+        description='Teach a SAR classifier or detector new classes, and keep the old ones.',
     )
-    verbs = parser.add_subparsers(dest='verb', required=True, metavar='COMMAND')
+    commands = parser.add_subparsers(dest='verb', required=True, metavar='COMMAND')
 
-    def verb(name: str, summary: str, *positional: str) -> argparse.ArgumentParser:
-        command = verbs.add_parser(
+    def command(usage: str, summary: str, out: str = '', shared: str = '') -> Any:
+        name, *positional = usage.split()
+        own = commands.add_parser(
             name, help=summary, description=f'{summary[0].upper()}{summary[1:]}.'
         )
         for argument in positional:
-            command.add_argument(argument, metavar=argument.upper())
-        return command
+            own.add_argument(argument, metavar=argument.upper())
+        if out:
+            own.add_argument('--out', required=True, metavar='FILE', help=out)
+        for option in f'{"overwrite" if out else ""} {shared}'.split():
+            own.add_argument(f'--{option}', **_SHARED[option])
+        return own
 
-    def overwrite(command: argparse.ArgumentParser) -> None:
-        command.add_argument(
-            '--overwrite', action='store_true', help='replace the output if it exists'
-        )
-
-    demo = verb('demo', 'compare fine-tuning with HFKR on simulated scenes')
+    demo = command('demo', 'compare fine-tuning with HFKR on simulated scenes')
     demo.add_argument('--out', default='work_dirs/demo', metavar='DIR')
     demo.add_argument('--data-only', action='store_true', help='only write the simulated data')
 
-    verb('check', 'count the classes of a data folder and list its problems', 'data')
+    summary = 'count the classes of a data set, and list its problems'
+    command('check data', summary, shared=f'layout {_IMAGERY}')
 
-    fit = verb('fit', 'train a model on chips or scenes', 'data')
-    extend = verb('extend', 'teach a model new classes, without its old data', 'model', 'data')
-    for command in (fit, extend):
-        command.add_argument('--out', required=True, help='the model file to write')
-        command.add_argument(
-            '--classes', nargs='+', action='extend', metavar='NAME', help='learn only these'
-        )
-        command.add_argument('--work-dir', metavar='DIR', help='keep the run there, for `report`')
-        add_overrides(command, 'options', 'config overrides')
-        overwrite(command)
+    new_model = 'the model file to write'
+    training = f'classes layout {_IMAGERY} device work-dir'
+    fit = command('fit data', 'train a model on chips or scenes', new_model, training)
+    summary = 'teach a model new classes or corrections, without its old data'
+    extend = command('extend model data', summary, new_model, training)
+    for own in (fit, extend):
+        add_overrides(own, 'options', 'config overrides')
+    extend.add_argument(
+        '--complete', action='store_true', help='every target of every known class is labelled'
+    )
     extend.add_argument('--val', metavar='DATA', help='score the old classes before and after')
     extend.add_argument(
-        '--max-drop', type=float, metavar='POINTS', help='write nothing if an old class loses more'
+        '--max-drop',
+        type=float,
+        metavar='POINTS',
+        help='write no model if an old class loses more; estimated if there is no --val',
     )
 
-    evaluate = verb('evaluate', 'score a model on labelled data', 'model', 'data')
-    evaluate.add_argument('--out', metavar='scores.json')
+    shared = f'overwrite layout {_IMAGERY} device'
+    evaluate = command('evaluate model data', 'score a model on labelled data', shared=shared)
+    evaluate.add_argument('--out', metavar='FILE', help='a .json file for the scores')
 
-    predict = verb('predict', 'name chips, or find the targets in scenes', 'model')
+    searching = f'min-score mask area {_IMAGERY} device'
+    summary, formats = 'classify chips, or detect targets', '.json, .csv, .geojson or .coco.json'
+    predict = command('predict model', summary, formats, searching)
     predict.add_argument('inputs', nargs='+', metavar='INPUT', help='image files and folders')
-    predict.add_argument('--out', required=True, metavar='FILE', help='.json, .csv or .geojson')
-    predict.add_argument(
-        '--min-score', type=float, metavar='SCORE', help='default: 0.35 for scenes, 0 for chips'
-    )
-    predict.add_argument(
-        '--draw', metavar='DIR', help='write a picture of each scene with its boxes'
-    )
+    predict.add_argument('--draw', metavar='DIR', help='write each scene with its boxes there')
 
-    verb('info', "show a model's classes, method and preprocessing", 'model')
+    command('info model', "show a model's classes, history and preprocessing")
+    summary = 'write a model as ONNX, or as a model file for prediction only'
+    command('export model', summary, '.onnx or .pth', 'min-score')
 
-    export = verb('export', 'write a model as ONNX', 'model')
-    export.add_argument('--out', required=True, metavar='FILE.onnx')
-    overwrite(export)
-
-    report = verb('report', 'write one HTML page about one run or several')
-    report.add_argument('work_dirs', nargs='+', metavar='WORK_DIR')
-    report.add_argument('--out', required=True, metavar='report.html')
+    report = command('report', 'write an HTML page about runs or models', 'the .html file to write')
+    report.add_argument('work_dirs', nargs='+', metavar='WORK_DIR|MODEL')
     return parser
 
 
 def _summary(verb: str, result: Any, out: str | None) -> str:
-    from sar_mm.apis.describing import format_info
-
-    if verb in ('fit', 'extend', 'info'):
-        if 'before' not in result:
-            return format_info(result)
-        from sar_mm.apis.learning import format_change
-
-        return f'{format_info(result)}\n\n{format_change(result)}'
     if verb == 'evaluate':
         from sar_mm.apis.scoring import format_scores
 
@@ -93,7 +112,24 @@ def _summary(verb: str, result: Any, out: str | None) -> str:
     if verb == 'predict':
         unknown = sum(prediction['unknown'] for prediction in result)
         return f'Wrote {len(result)} predictions to {out}; {unknown} are marked unknown.'
-    return f'Wrote {out}.' if verb in ('export', 'report') else str(result)
+    if verb in ('check', 'demo'):
+        return str(result)
+    if not isinstance(result, dict):
+        return f'Wrote {out}.'
+
+    from sar_mm.apis.describing import format_info
+
+    if verb != 'extend':
+        return format_info(result)
+    from sar_mm.apis.drop_check import format_changes
+
+    return '\n\n'.join(filter(None, [format_info(result), format_changes(result)]))
+
+
+def _printable(text: str) -> str:
+    """A name can neither send the terminal a command, nor fail in a console that cannot show it."""
+    text = ''.join(c if c.isprintable() or c == '\n' else ascii(c)[1:-1] for c in text)
+    return text.encode(sys.stdout.encoding, 'backslashreplace').decode(sys.stdout.encoding)
 
 
 @plain_errors()
@@ -101,8 +137,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = vars(build_parser().parse_args(argv))
     verb = arguments.pop('verb')
     result = getattr(sar_mm, verb)(**arguments)
-    # A class name in a console that cannot show it is no reason to fail.
-    text = _summary(verb, result, arguments.get('out'))
-    print(text.encode(sys.stdout.encoding, 'backslashreplace').decode(sys.stdout.encoding))
+    print(_printable(_summary(verb, result, arguments.get('out'))))
     if verb == 'check' and any(problem.fatal for problem in result.problems):
         sys.exit(1)

@@ -3,38 +3,29 @@
 from __future__ import annotations
 
 import shutil
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from copy import deepcopy
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from sar_mm.apis.describing import info
-from sar_mm.apis.outputs import output_path
+from sar_mm.apis.drop_check import DropCheck
+from sar_mm.apis.lesson_data import LessonData, note, read_lesson, similar_names, without_learned
+from sar_mm.apis.outputs import output_folder, output_path, require_new_file, require_outside
 from sar_mm.apis.planning_chips import plan_chips
 from sar_mm.apis.planning_scenes import plan_more_scenes, plan_scenes
-from sar_mm.apis.predictor import Predictor
-from sar_mm.apis.scoring import (
-    held_out_samples,
-    layout_for,
-    require_task,
-    samples_known_to,
-    score_samples,
-)
 from sar_mm.checkpoint import ModelFile
-from sar_mm.datasets.inspection import DataReport, inspect_data
-from sar_mm.datasets.samples import Sample
-from sar_mm.datasets.view import abridge
 from sar_mm.engine import shipped_config, train
 from sar_mm.engine.phases import read_settings, resolve_phase
-from sar_mm.engine.runner import RESUME_FILE
-from sar_mm.engine.stored import settings_to_continue
+from sar_mm.engine.stored import settings_to_continue, stored_settings
 from sar_mm.engine.work_dir import MODEL_FILE
-from sar_mm.errors import ConfigError, DataError, ForgettingError
-from sar_mm.evaluation.results import format_table
-from sar_mm.files import atomic_write, copy_file
-from sar_mm.protocol import Protocol, class_key
+from sar_mm.errors import ConfigError, ForgettingError
+from sar_mm.files import OutputExists, atomic_write, copy_file
+from sar_mm.imagery import Reading
+from sar_mm.inference import Inferencer, select_device
+from sar_mm.protocol import Protocol
 
 RECIPES = dict(
     classification=('_base_/recipes/recommended_classifier.py', plan_chips),
@@ -49,22 +40,41 @@ def fit(
     overwrite: bool = False,
     work_dir: str | Path | None = None,
     options: Mapping[str, Any] | None = None,
+    *,
+    layout: str | None = None,
+    units: str | None = None,
+    bands: Sequence[str] | None = None,
+    spacing: float | None = None,
+    device: str | None = None,
 ) -> dict[str, Any]:
-    """Train a model on chips or scenes, write it to ``out``, and give its ``info``.
+    """Train the recommended classifier or detector.
 
     Args:
+        data: Labelled chips or scenes. If they have splits, the training split is read.
+        out: The model file to write.
         classes: Learn only these.
+        overwrite: Replace ``out`` if it exists.
         work_dir: Keep the run there, with scores on the data's test split, for ``report``.
         options: Config overrides, as ``--cfg-options`` takes them.
+        layout: The data's layout, if it cannot be recognised.
+        units, bands, spacing, device: As for ``Predictor``.
+
+    Returns:
+        The model's ``info``, with ``warnings`` about what it has learned.
+
+    Raises:
+        DataError: The data has a problem that would make the model wrong.
+        ConfigError: An option cannot take effect, or the output cannot be written.
     """
-    target = output_path(out, overwrite=overwrite)
-    report, names, samples = _checked(data, classes)
-    recipe, plan = RECIPES[report.task]
+    reading = Reading(units, bands and tuple(bands), spacing)
+    job = _Job.checked(data, out, overwrite, work_dir, options, reading, device)
+    lesson = read_lesson(data, classes, None, layout, reading)
+    recipe, plan = RECIPES[lesson.report.task]
     settings = read_settings(shipped_config(recipe))
-    overrides = {**plan(samples, settings), **(options or {})}
-    with _trained(Protocol([names]), settings, overrides, report, target, work_dir) as model:
-        copy_file(model, target)
-    return info(target)
+    overrides = plan(lesson.taught_samples, settings)
+    with job.trained(Protocol([lesson.classes]), settings, overrides, lesson) as trained:
+        warnings = _reported(Inferencer(ModelFile.load(trained), device).model.warnings())
+    return dict(info(job.target), warnings=warnings)
 
 
 def extend(
@@ -77,145 +87,162 @@ def extend(
     overwrite: bool = False,
     work_dir: str | Path | None = None,
     options: Mapping[str, Any] | None = None,
+    *,
+    complete: bool = False,
+    layout: str | None = None,
+    units: str | None = None,
+    bands: Sequence[str] | None = None,
+    spacing: float | None = None,
+    device: str | None = None,
 ) -> dict[str, Any]:
-    """Teach a model the classes in ``data``, write the result to ``out``, and give its ``info``.
+    """Teach a model new classes, more examples of known ones, or scenes that hold nothing.
 
-    A name that the model knows brings more examples of that class. With ``val``, the result also
-    holds ``before`` and ``after``, each old class's score on that data, and ``not_in_data``, the
-    old classes that it cannot score.
+    Images that the model has already learned are skipped. The other arguments are as for ``fit``.
 
     Args:
-        max_drop: Raise ``ForgettingError``, and write no model, if an old class loses more points.
+        model: The model file to start from, which is never changed.
+        val: Labelled data on which to score the old classes before and after.
+        max_drop: The most points that an old class may lose, on ``val`` or else by an estimate.
+        complete: Every target of every known class is labelled, so the rest is background.
+
+    Returns:
+        The new model's ``info``, with ``warnings`` and the number of images ``skipped``. With
+        ``val``, also ``before`` and ``after`` by class, and the old classes ``not_in_data``.
+        If the model can estimate them, ``estimated`` holds its own ``before`` and ``after``.
+
+    Raises:
+        ForgettingError: An old class lost more than ``max_drop``. No model is written.
+        DataError: The data has a problem, or was learned before under another name.
     """
     source = Path(model).expanduser()
     saved = ModelFile.load(source)
-    if Path(out).expanduser().exists() and source.samefile(Path(out).expanduser()):
-        raise ConfigError(f'{out} is the model to extend, which is never changed; name a new file.')
-    target = output_path(out, overwrite=overwrite)
-    if max_drop is not None and (val is None or not max_drop >= 0):
-        raise ConfigError('--max-drop is 0 or more points, and needs --val to measure them on.')
+    saved.require_memory(source, 'extend')
+    require_new_file(Path(out).expanduser(), [source], 'the model to extend')
+    reading = Reading(units, bands and tuple(bands), spacing)
+    job = _Job.checked(data, out, overwrite, work_dir, options, reading, device)
     settings, known = settings_to_continue(saved), saved.protocol
-    report, names, samples = _checked(data, classes, saved)
-    held_out = held_out_samples(val, saved.task, known)[1] if val is not None else None
-    before = score_samples(Predictor(saved), held_out) if held_out else None
-    if before and before['not_in_data'] and max_drop is not None:
-        raise DataError(
-            f'--max-drop cannot check {", ".join(before["not_in_data"])}, since {val} has none to '
-            'score. Give --val every old class, or leave out --max-drop.'
-        )
+    lesson = read_lesson(data, classes, saved, layout, reading, complete)
+    lesson = without_learned(lesson, saved, reading)
+    if lesson.skipped:
+        note(f'Skipped {len(lesson.skipped)} images that the model has already learned.')
+    drop_check = DropCheck(Inferencer(saved, device, reading), val, max_drop)
+    if not lesson.samples:
+        note('There is nothing new to learn, so the model is the same as before.')
+        replace(saved, config=stored_settings(saved.config)).save(job.target, overwrite)
+        return dict(info(job.target), warnings=[], skipped=len(lesson.skipped))
 
-    overrides: dict[str, Any] = dict(revisit=[name for name in names if name in known])
+    new = [name for name in lesson.classes if name not in known]
+    warnings = _reported(similar_names(new, known.classes))
+    overrides: dict[str, Any] = dict(
+        revisit=[name for name in lesson.classes if name in known],
+        exclude=[sample.id for sample in lesson.skipped],
+    )
     if saved.task == 'detection':
-        overrides.update(plan_more_scenes(samples, settings, saved))
-    overrides.update(options or {})
-    protocol = Protocol([*known.phases, [name for name in names if name not in known]])
-    change = {}
-    with _trained(protocol, settings, overrides, report, target, work_dir, source) as extended:
-        if held_out and before:
-            old = samples_known_to(known, held_out)
-            after = score_samples(Predictor(extended), old)['per_class']
-            change = dict(
-                before=before['per_class'],
-                after={name: after[name] for name in before['per_class']},
-                not_in_data=before['not_in_data'],
-            )
-            _require_small_drop(change, max_drop)
-        copy_file(extended, target)
-    return dict(info(target), **change)
+        overrides['complete'] = lesson.complete
+        overrides.update(plan_more_scenes(lesson.taught_samples, settings, saved))
+    with job.trained(
+        Protocol([*known.phases, new]), settings, overrides, lesson, source
+    ) as trained:
+        # A copy, because Windows cannot replace a file whose tensors are mapped.
+        extended = Inferencer(deepcopy(ModelFile.load(trained)), device, reading)
+        warnings += _reported(extended.model.warnings())
+        changes, extended.saved.lessons[-1].checks = drop_check.compare(extended)
+        extended.saved.save(trained)
+    return dict(info(job.target), warnings=warnings, skipped=len(lesson.skipped), **changes)
 
 
-def format_change(change: Mapping[str, Any]) -> str:
-    rows = [
-        [name, before, change['after'][name], f'{change["after"][name] - before:+.2f}']
-        for name, before in change['before'].items()
-    ]
-    lines = [format_table([['Old class', 'Before', 'After', 'Change'], *rows])]
-    if change['not_in_data']:
-        lines.append(f'Not scored, since --val has none: {", ".join(change["not_in_data"])}')
-    return '\n'.join(lines)
+def _reported(warnings: list[str]) -> list[str]:
+    for warning in warnings:
+        note(warning)
+    return warnings
 
 
-def _require_small_drop(change: Mapping[str, Any], max_drop: float | None) -> None:
-    drops = {name: before - change['after'][name] for name, before in change['before'].items()}
-    worst = max(drops, key=drops.__getitem__)
-    if max_drop is not None and drops[worst] > max_drop + 1e-9:
-        raise ForgettingError(
-            f'{worst} lost {drops[worst]:.2f} points, and --max-drop allows {max_drop:g}, '
-            f'so no model was written.\n{format_change(change)}'
-        )
+@dataclass
+class _Job:
+    """Where and how one command trains."""
 
+    target: Path
+    overwrite: bool
+    work_dir: Path | None
+    options: dict[str, Any]
 
-def _checked(
-    data: str | Path, classes: Sequence[str] | None, saved: ModelFile | None = None
-) -> tuple[DataReport, list[str], list[Sample]]:
-    """Run ``check``, and give the classes to learn with their training samples."""
-    chosen = [classes] if isinstance(classes, str) else list(classes or ())
-    root = Path(data).expanduser()
-    report = inspect_data(root, layout_for(root, saved.protocol.classes if saved else chosen))
-    if saved:
-        require_task(root, report.task, saved.task)
-    fatal = report.fatal('train', chosen or None)
-    if fatal:
-        raise DataError('\n'.join(abridge(fatal)))
-    for note in abridge([problem for problem in report.problems if not problem.fatal]):
-        print(f'Note: {note}', file=sys.stderr)
-    found = list(report.counts['train'])
-    names = chosen or found
-    keys, present = set(map(class_key, names)), set(map(class_key, found))
-    if absent := [name for name in names if class_key(name) not in present]:
-        raise DataError(
-            f'{report.root} has no training sample of {", ".join(absent)}; '
-            f'its classes are: {", ".join(found)}.'
-        )
-    samples = [
-        replace(sample, boxes=tuple(box for box in sample.boxes if class_key(box.name) in keys))
-        for sample in report.listings['train'].samples
-        if keys & set(map(class_key, sample.names))
-    ]
-    return report, names, samples
+    @classmethod
+    def checked(
+        cls,
+        data: str | Path,
+        out: str | Path,
+        overwrite: bool,
+        work_dir: str | Path | None,
+        options: Mapping[str, Any] | None,
+        reading: Reading,
+        device: str | None,
+    ) -> _Job:
+        """Refuses whatever would fail, or do harm, only after the training."""
+        target, root = output_path(out, overwrite=overwrite), Path(data).expanduser()
+        if not target.parent.exists():
+            require_outside(target.parent, root, '--out')
+        folder = None if work_dir is None else output_folder(work_dir)
+        if folder is not None:
+            require_outside(folder, root, '--work-dir')
+            if (folder / MODEL_FILE).exists():
+                raise ConfigError(f'{folder} already holds a model; name a new work dir.')
+        declared = {f'imagery.{key}': value for key, value in asdict(reading).items() if value}
+        on_device = {} if device is None else dict(device=str(select_device(device)))
+        return cls(target, overwrite, folder, {**declared, **on_device, **(options or {})})
 
+    @contextmanager
+    def trained(
+        self,
+        protocol: Protocol,
+        settings: dict[str, Any],
+        overrides: Mapping[str, Any],
+        lesson: LessonData,
+        previous: Path | None = None,
+    ) -> Iterator[Path]:
+        """Train the protocol's last phase, give its model file to check, and then publish it.
 
-@contextmanager
-def _trained(
-    protocol: Protocol,
-    settings: dict[str, Any],
-    overrides: Mapping[str, Any],
-    report: DataReport,
-    target: Path,
-    work_dir: str | Path | None,
-    previous: Path | None = None,
-) -> Iterator[Path]:
-    """Train the protocol's last phase, and lend its model file.
+        An interrupted run leaves its folder beside the output, and the same command resumes it.
+        """
+        report = lesson.report
+        settings = dict(settings, data_root=str(report.root), sources=dict(data=report.layout))
+        if report.task == 'detection':
+            # A scene with no box is the user's example of clutter.
+            overrides = {'train_dataloader.dataset.keep_empty': True, **overrides}
+        if self.work_dir is None or report.fatal('test', protocol.classes):
+            overrides = {'test_dataloader.dataset.sources': {}, **overrides}
+        phases = [
+            resolve_phase(protocol.first(n + 1), settings, overrides, self.options)
+            for n in range(len(protocol))
+        ]
+        folder = self.work_dir or self.target.with_name(f'.{self.target.name}.work')
+        try:
+            train(phases, folder, previous, resume='if-unchanged', quiet=True)
+        except ConfigError:
+            # Earlier attempts may have left work there.
+            if not any(folder.glob('**/*.pth')):
+                self._discard(folder)
+            raise
+        try:
+            yield folder / MODEL_FILE
+        except ForgettingError:
+            # A work dir keeps the phase, so that another try need not train it again.
+            (folder / MODEL_FILE).unlink()
+            self._discard(folder)
+            raise
+        self._publish(folder, len(protocol))
+        self._discard(folder)
 
-    An interrupted run leaves its folder beside the output, and the same command takes it up.
-    """
-    settings = dict(settings, data_root=str(report.root), sources=dict(data=report.layout))
-    if report.task == 'detection':
-        # A scene with no box is the user's example of clutter.
-        overrides = {'train_dataloader.dataset.keep_empty': True, **overrides}
-    if work_dir is None or report.fatal('test', protocol.classes):
-        overrides = {'test_dataloader.dataset.sources': {}, **overrides}
-    phases = [
-        resolve_phase(protocol.first(n + 1), settings, overrides) for n in range(len(protocol))
-    ]
-    folder = Path(work_dir or target.with_name(f'.{target.name}.work')).expanduser()
-    if work_dir and (folder / MODEL_FILE).exists():
-        raise ConfigError(f'{folder} already holds a model; name a new work dir.')
-    try:
-        train(phases, folder, previous, resume='if-unchanged', quiet=True)
-    except ConfigError:
-        if work_dir is None and not list(folder.glob(f'*/{RESUME_FILE}')):
+    def _publish(self, folder: Path, phase: int) -> None:
+        try:
+            copy_file(folder / MODEL_FILE, self.target, self.overwrite)
+            with atomic_write(self.target.with_name(f'{self.target.name}.log')) as log:
+                for part in sorted(folder.glob(f'phase-{phase}/*/*.log')):
+                    log.write(part.read_bytes())
+        except (OSError, OutputExists) as error:
+            raise ConfigError(
+                f'{error}\nThe trained model is kept as {folder / MODEL_FILE}.'
+            ) from error
+
+    def _discard(self, folder: Path) -> None:
+        if self.work_dir is None:
             shutil.rmtree(folder, ignore_errors=True)
-        raise
-    try:
-        with atomic_write(target.with_name(f'{target.name}.log')) as log:
-            for part in sorted(folder.glob(f'phase-{len(protocol)}/*/*.log')):
-                log.write(part.read_bytes())
-        yield folder / MODEL_FILE
-    except BaseException:
-        # The phase stays, so that another try need not train it again.
-        (folder / MODEL_FILE).unlink(missing_ok=True)
-        raise
-    finally:
-        if work_dir is None:
-            shutil.rmtree(folder)

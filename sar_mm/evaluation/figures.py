@@ -10,6 +10,7 @@ from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from sar_mm.evaluation.average_precision import Curve
 from sar_mm.evaluation.frequency import VIEWS, Pyramid, split_bands
 from sar_mm.imagery import preview
 
@@ -50,6 +51,21 @@ def score_chart(lines: Sequence[Mapping[int, float | None]], metric: str) -> Fig
     axes.set_ylabel(f'{metric} (%)', parse_math=False)
     axes.spines[['top', 'right']].set_visible(False)
     axes.grid(axis='y', color='#e5e7eb')
+    return figure
+
+
+def precision_recall_chart(curves: Mapping[int, Curve], threshold: float) -> Figure:
+    """Each label's curve, with a dot at the threshold."""
+    figure = Figure((5.4, 3.2), layout='constrained')
+    axes = figure.subplots()
+    for label, curve in curves.items():
+        recall, precision = 100 * curve.recall, 100 * curve.precision
+        kept = np.flatnonzero(curve.thresholds >= threshold)[-1:]
+        axes.plot(recall, precision, color=colour(label))
+        axes.plot(recall[kept], precision[kept], 'o', color=colour(label), clip_on=False)
+    axes.set(xlim=(0, 101), ylim=(0, 101), xlabel='Recall (%)', ylabel='Precision (%)')
+    axes.spines[['top', 'right']].set_visible(False)
+    axes.grid(color='#e5e7eb')
     return figure
 
 

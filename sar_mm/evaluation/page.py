@@ -7,6 +7,7 @@ import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
@@ -15,9 +16,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from sar_mm.evaluation import figures
-from sar_mm.evaluation.average_precision import SceneResult
+from sar_mm.evaluation.average_precision import Curve, SceneResult
 from sar_mm.evaluation.drawing import COLOURS
 from sar_mm.evaluation.results import FIGURES
+from sar_mm.imagery import Window
+from sar_mm.polygons import upright_corners
 
 #: With more classes, a list of the main confusions stands in for the matrix.
 LARGEST_MATRIX = 40
@@ -73,15 +76,20 @@ class ChipExample:
 class SceneExample:
     name: str
     picture: np.ndarray
+    #: The part of the scene that the picture shows.
+    window: Window
     result: SceneResult
+    #: The lowest score to draw.
+    threshold: float
 
 
 @dataclass
 class Run:
-    """What the page shows of a run. All but its name and results may be missing."""
+    """What the page shows of a run. All but its name may be missing."""
 
     name: str
-    results: Mapping[str, Any]
+    #: ``None`` for a model file that was given without its run.
+    results: dict[str, Any] | None
     classes: Sequence[str] = ()
     facts: Mapping[str, str] = field(default_factory=dict)
     config: Mapping[str, Any] | None = None
@@ -94,7 +102,19 @@ class Run:
     embedding: tuple[np.ndarray, np.ndarray] | None = None
     saliency: str = ''
     chips: Sequence[ChipExample] = ()
-    scenes: Sequence[SceneExample] = ()
+    scenes: list[SceneExample] = field(default_factory=list)
+    #: By label, with the detector's default threshold.
+    curves: Mapping[int, Curve] = field(default_factory=dict)
+    threshold: float = 0.0
+    #: Each lesson's date, content and checks as text, and the scores behind those checks.
+    history: Sequence[Sequence[str]] = ()
+    checks: Sequence[Mapping[str, Any]] = ()
+
+
+def is_report(path: Path) -> bool:
+    with path.open('rb') as stream:
+        start = stream.read(512)
+    return start.startswith(b'<!DOCTYPE html>') and b'<title>sar-mm: ' in start
 
 
 def render(runs: Sequence[Run]) -> str:
@@ -175,48 +195,60 @@ def _chart(figure: Figure, title: str, legend: Mapping[int, str]) -> tuple[Eleme
     return tag('img', src=source, alt=title, class_='chart'), tag('ul', *keys, class_='legend')
 
 
-def _line(run: Run, key: str) -> dict[int, float | None]:
-    return {phase['phase']: phase[key] for phase in run.results['phases']}
+def _line(results: Mapping[str, Any], key: str) -> dict[int, float | None]:
+    return {phase['phase']: phase[key] for phase in results['phases']}
 
 
 def _overview(runs: Sequence[Run]) -> Iterator[Element]:
     totals = ('metric', *FIGURES)
+    scored = [(n, run.name, run.results) for n, run in enumerate(runs, start=1) if run.results]
     rows = [
         [
-            tag('a', run.name, href=f'#run-{number}'),
-            *(run.results[key] for key in totals),
-            round(sum(phase['seconds'] for phase in run.results['phases']), 1),
+            tag('a', name, href=f'#run-{number}'),
+            *(results[key] for key in totals),
+            round(results['seconds'], 1),
         ]
-        for number, run in enumerate(runs, start=1)
+        for number, name, results in scored
     ]
-    yield _card(
-        'Summary',
-        'In percent. Average is over the scored phases, and drop is the first of them less the '
-        "last. Forgetting is the mean of each old class's best earlier score less its last.",
-        _table(['Run', *map(str.capitalize, totals), 'Training (s)'], rows),
-        wide=True,
-    )
-    for metric in dict.fromkeys(run.results['metric'] for run in runs):
-        alike = [run for run in runs if run.results['metric'] == metric]
+    if rows:
+        yield _card(
+            'Summary',
+            'In percent. Average is over the phases in which every class was scored. Drop is the '
+            "first score minus the last. Forgetting is the mean of each old class's best earlier "
+            "score minus its last. The time is that of the run's own phases.",
+            _table(['Run', *map(str.capitalize, totals), 'Training (s)'], rows),
+            wide=True,
+        )
+    for metric in dict.fromkeys(results['metric'] for *_, results in scored):
+        alike = {name: results for _, name, results in scored if results['metric'] == metric}
         if metric and len(alike) > 1:
             for key, whose in (('all', 'Every class so far'), ('old', "Earlier phases' classes")):
-                chart = figures.score_chart([_line(run, key) for run in alike], metric)
-                title, legend = f'Runs compared: {key} classes', [run.name for run in alike]
-                yield _card(title, f'{whose}.', *_chart(chart, title, dict(enumerate(legend))))
+                chart = figures.score_chart([_line(one, key) for one in alike.values()], metric)
+                title = f'Runs compared: {key} classes'
+                yield _card(title, f'{whose}.', *_chart(chart, title, dict(enumerate(alike))))
 
 
 def _cards(run: Run) -> Iterator[Element]:
     if run.notes:
         yield tag('div', '\n'.join(run.notes), class_='card wide note')
-    if run.results['metric']:
+    if run.results and run.results['metric']:
         keys = ('all', 'old', 'new')
-        chart = figures.score_chart([_line(run, key) for key in keys], run.results['metric'])
+        lines = [_line(run.results, key) for key in keys]
+        chart = figures.score_chart(lines, run.results['metric'])
         yield _card(
             'Score by phase',
             "On every class so far, on earlier phases' classes, and on the phase's own.",
             *_chart(chart, 'Score by phase', dict(enumerate(keys))),
         )
         yield _forgetting(run.results['phases'])
+    if run.curves:
+        chart = figures.precision_recall_chart(run.curves, run.threshold)
+        legend = {label: run.classes[label] for label in run.curves}
+        yield _card(
+            'Precision and recall',
+            f'{run.confusion_of}, which the dots mark. The lines show all other scores.',
+            *_chart(chart, 'Precision and recall', legend),
+        )
     if run.confusion is not None:
         yield _confusion(run, run.confusion)
     if run.embedding:
@@ -243,6 +275,8 @@ def _cards(run: Run) -> Iterator[Element]:
             tag('div', *(_scene(s, run.classes) for s in run.scenes), class_='gallery scenes'),
             wide=True,
         )
+    if run.history:
+        yield _history(run)
     if run.config:
         text = json.dumps(run.config, indent=2, ensure_ascii=False, default=str)
         yield _card(
@@ -252,6 +286,22 @@ def _cards(run: Run) -> Iterator[Element]:
             tag('details', tag('summary', "The last phase's whole config"), tag('pre', text)),
             wide=True,
         )
+
+
+def _history(run: Run) -> Element:
+    lessons = [[number, *row] for number, row in enumerate(run.history, start=1)]
+    content = [_table(['Lesson', 'Date', 'Classes (examples)', 'Checks'], lessons, 'words')]
+    scores = [
+        [number, name, kind, before, change['after'][name]]
+        for number, checks in enumerate(run.checks, start=1)
+        for kind, change in checks.items()
+        for name, before in change['before'].items()
+    ]
+    if scores:
+        table = _table(['Lesson', 'Old class', 'Check', 'Before', 'After'], scores, 'words')
+        content.append(tag('details', tag('summary', "Each old class's scores"), table))
+    hint = 'What the model was taught. A check is measured on --val, or estimated from statistics.'
+    return _card('History', hint, *content, wide=True)
 
 
 def _forgetting(phases: Sequence[Mapping[str, Any]]) -> Element:
@@ -267,7 +317,7 @@ def _forgetting(phases: Sequence[Mapping[str, Any]]) -> Element:
         rows.append([tag('b', key), *means, ''])
     return _card(
         'Per-class forgetting',
-        "Each class's score after each phase. Forgotten is its best earlier score less its last.",
+        "Each class's score after each phase. Forgotten is its best earlier score minus its last.",
         _table(['Phase', *(phase['phase'] for phase in phases), 'Forgotten'], rows),
     )
 
@@ -294,37 +344,43 @@ def _confusion(run: Run, counts: np.ndarray) -> Element:
 def _chip(chip: ChipExample, classes: Sequence[str]) -> Element:
     pair = np.hstack([np.dstack([chip.picture] * 3), figures.overlay(chip.picture, chip.heat)])
     right = chip.true == chip.predicted
-    verdict = classes[chip.true] + ('' if right else f' taken for {classes[chip.predicted]}')
+    verdict = classes[chip.true] + ('' if right else f' predicted as {classes[chip.predicted]}')
     caption = tag('span', f'{verdict}, {chip.score:.2f}', class_='' if right else 'wrong')
     image = tag('img', src=_picture(pair), alt=verdict)
     return tag('figure', image, tag('figcaption', caption, tag('small', chip.name)))
 
 
 def _scene(scene: SceneExample, classes: Sequence[str]) -> Element:
-    height, width = scene.picture.shape
-    unit, result = width / 360, scene.result
+    result, (left, top, right, bottom) = scene.result, scene.window
+    width, height = right - left, bottom - top
+    unit = width / 360
 
-    def outline(box: np.ndarray, stroke: str, **style: Any) -> Element:
-        x1, y1, x2, y2 = box.tolist()
-        place = dict(x=round(x1), y=round(y1), width=round(x2 - x1), height=round(y2 - y1))
-        return tag('rect', **place, fill='none', stroke=stroke, **style)
+    def outlines(boxes: np.ndarray, corners: np.ndarray | None) -> list[str]:
+        polygons = upright_corners(boxes) if corners is None else corners
+        return [' '.join(f'{x:.1f},{y:.1f}' for x, y in polygon) for polygon in polygons]
 
-    parts = [tag('image', href=_picture(scene.picture), width=width, height=height)]
-    for box, score, label in zip(result.boxes, result.scores, result.labels, strict=True):
+    place = dict(x=left, y=top, width=width, height=height, preserveAspectRatio='none')
+    parts = [tag('image', href=_picture(scene.picture), **place)]
+    found = zip(*result[:3], outlines(result.boxes, result.corners), strict=True)
+    for box, score, label, points in found:
+        if score < scene.threshold or not (left <= box[0] < right and top <= box[1] < bottom):
+            continue
         ink = COLOURS[label % len(COLOURS)]
-        flush_right = box[0] > 0.75 * width
+        flush_right = box[0] > left + 0.75 * width
         caption = tag(
             'text',
             f'{classes[label]} {score:.2f}',
             x=round(box[2 if flush_right else 0]),
-            y=round(max(box[1] - 3 * unit, 11 * unit)),
+            y=round(max(box[1] - 3 * unit, top + 11 * unit)),
             text_anchor='end' if flush_right else 'start',
             style=f'font:bold {11 * unit:.1f}px sans-serif;fill:{ink};paint-order:stroke',
             stroke='black',
             stroke_width=2.5 * unit,
         )
-        parts += [outline(box, ink, stroke_width=2 * unit), caption]
-    dashes = dict(stroke_width=0.8 * unit, stroke_dasharray=3 * unit)
-    parts += [outline(box, 'white', **dashes) for box in result.true_boxes]
-    drawing = tag('svg', *parts, viewBox=f'0 0 {width} {height}')
+        outline = tag('polygon', points=points, fill='none', stroke=ink, stroke_width=2 * unit)
+        parts += [outline, caption]
+    dashes = dict(fill='none', stroke='white', stroke_width=0.8 * unit, stroke_dasharray=3 * unit)
+    truth = outlines(result.true_boxes, result.true_corners)
+    parts += [tag('polygon', points=points, **dashes) for points in truth]
+    drawing = tag('svg', *parts, viewBox=f'{left} {top} {width} {height}')
     return tag('figure', drawing, tag('figcaption', tag('small', scene.name)))

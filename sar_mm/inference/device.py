@@ -16,9 +16,11 @@ def select_device(name: str | torch.device | None = None) -> torch.device:
     """
     try:
         device = torch.device(get_device() if name is None else name)
-        torch.zeros(1, device=device).item()
+        probe = torch.zeros(1, device=device)
+        probe.item()
     # torch has no one error for a device that it was built without.
     except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         cause = str(error).partition('\n')[0]
         raise ConfigError(f'The device {name!r} cannot be used: {cause}') from error
-    return device
+    # It has the GPU's index, which other threads would otherwise take as 0.
+    return probe.device

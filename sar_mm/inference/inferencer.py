@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -53,8 +54,10 @@ class _TileBatch(NamedTuple):
     extent: tuple[int, int]
 
 
-class _SceneEnd(NamedTuple):
-    error: DataError | None = None
+class SceneTargets(NamedTuple):
+    #: It stays open until the next scene's result is asked for.
+    scene: Scene
+    found: Found
 
 
 class Inferencer:
@@ -149,7 +152,7 @@ class Inferencer:
         sources: Sequence[Source],
         min_score: float | None = None,
         wanted: WindowFilter | None = None,
-    ) -> Iterator[Found | DataError]:
+    ) -> Iterator[SceneTargets | DataError]:
         """One box for each target of each scene, or why the scene cannot be read.
 
         Args:
@@ -161,7 +164,8 @@ class Inferencer:
 
     def detect_for_scoring(self, sources: Sequence[Source]) -> Iterator[Found | DataError]:
         """As average precision needs them: with unsure boxes, and one for each likely class."""
-        return self._detect(sources, self.detector.scoring_min_score, True, None)
+        for result in self._detect(sources, self.detector.scoring_min_score, True, None):
+            yield result if isinstance(result, DataError) else result.found
 
     def _detect(
         self,
@@ -169,40 +173,46 @@ class Inferencer:
         min_score: float,
         scoring: bool,
         wanted: WindowFilter | None,
-    ) -> Iterator[Found | DataError]:
-        def work(job: _TileBatch | _SceneEnd) -> Any:
-            return (
-                job if isinstance(job, _SceneEnd) else self._detect_batch(job, min_score, scoring)
-            )
+    ) -> Iterator[SceneTargets | DataError]:
+        def work(job: _TileBatch | Scene | DataError) -> Any:
+            if isinstance(job, _TileBatch):
+                return self._detect_batch(job, min_score, scoring)
+            return job
 
         tiles = []
         for result in in_parallel(work, self._jobs(sources, wanted), self.device):
-            if isinstance(result, _SceneEnd):
-                yield result.error or merge(tiles, by_class=scoring)
-                tiles = []
-            else:
+            if isinstance(result, list):
                 tiles += result
+                continue
+            if isinstance(result, DataError):
+                yield result
+            else:
+                with result:
+                    yield SceneTargets(result, merge(tiles, by_class=scoring))
+            tiles = []
 
     def _jobs(
         self, sources: Sequence[Source], wanted: WindowFilter | None
-    ) -> Iterator[_TileBatch | _SceneEnd]:
-        """Only a few tiles are held at a time."""
+    ) -> Iterator[_TileBatch | Scene | DataError]:
+        """Each scene's tiles, a few at a time, and then the open scene or its error."""
         with progress(None, 'scene', len(sources)) as bar:
             bar.bar_format = '{l_bar}{bar}| {elapsed}<{remaining}'
             for source in sources:
                 try:
-                    with self.open(source) as scene:
+                    with ExitStack() as on_error:
+                        scene = on_error.enter_context(self.open(source))
                         tiles = plan_tiles(scene, self.tiling, self.detector.reductions)
                         if wanted:
                             is_wanted = wanted(scene)
                             tiles = [tile for tile in tiles if is_wanted(tile.window)]
                         for batch in self._batches(tiles):
-                            images = [scene.read(t.window) for t in batch]
+                            images = [scene.read(t.window, t.reduction or 1) for t in batch]
                             yield _TileBatch(batch, images, (scene.width, scene.height))
                             bar.update(min(len(batch) / len(tiles), bar.total - bar.n))
-                    yield _SceneEnd()
+                        on_error.pop_all()
+                    yield scene
                 except DataError as error:
-                    yield _SceneEnd(error)
+                    yield error
 
     def _batches(self, tiles: list[Tile]) -> Iterator[list[Tile]]:
         """The tiles of one pass share a size. Resized tiles are taken to have about a megapixel."""

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from sar_mm.errors import ConfigError
 from sar_mm.models.incremental import Incremental
+
+if TYPE_CHECKING:
+    from sar_mm.models.steps import PhaseContext
 
 
 class Classification(NamedTuple):
@@ -51,7 +56,85 @@ class Detections(NamedTuple):
         return cls(boxes, scores, labels, familiarity, corners, embeddings)
 
 
-class Recogniser(Incremental):
+class Lookalike(NamedTuple):
+    """Chips of the last lesson that the model had confidently taken for another class."""
+
+    #: The class that they were taught as, and the one that they look like.
+    taught: int
+    known: int
+    chips: int
+    #: How many chips the lesson had of the taught class.
+    total: int
+
+    def describe(self, classes: Sequence[str]) -> str:
+        taught, known = classes[self.taught], classes[self.known]
+        return (
+            f'{self.chips} of the {self.total} chips taught as {taught} look like the known class '
+            f'{known}. If they are {known}, take the lesson back with `sar-mm forget`.'
+        )
+
+
+class Part(NamedTuple):
+    """A model that goes into ``Editable.combine``, and its place in the result."""
+
+    model: Any
+    #: The result's index of each of its classes. Equal indices join classes; ``None`` drops one.
+    classes: Sequence[int | None]
+    #: The same for its phases. A phase that several parts share has one index.
+    phases: Sequence[int | None]
+    #: How often it counts: 1, or a negative number for the base that other parts share.
+    times: int
+    #: Its ``model`` config.
+    config: Mapping[str, Any]
+
+
+class ModelState(NamedTuple):
+    """What a model file holds of a model. A ``config`` of ``None`` is the first part's."""
+
+    config: dict[str, Any] | None
+    weights: dict[str, Tensor]
+    memory: dict[str, Any]
+
+
+class Editable(Incremental):
+    """What ``edit``, ``forget`` and ``merge`` ask of a model.
+
+    Every model can drop and join classes. Only one that learns as sums can do the rest.
+    """
+
+    @property
+    def learns_as_sums(self) -> bool:
+        return False
+
+    def require_sums(self, action: str) -> None:
+        if not self.learns_as_sums:
+            raise ConfigError(
+                f'This model cannot {action}: its method ({type(self).__name__}) does not keep '
+                'what it learned as sums that can be added and subtracted. Models from `sar-mm '
+                'fit` do, unless they were fitted with sar-mm 0.1.'
+            )
+
+    def combine(self, parts: Sequence[Part], phase_sizes: list[int]) -> ModelState:
+        """The sum of these models, of which this is the first, with their classes rearranged.
+
+        Raises:
+            ConfigError: The method cannot do that. The message says why.
+        """
+        from sar_mm.models.regrouping import regroup_outputs
+
+        if len(parts) > 1:
+            self.require_sums('be merged')
+        return regroup_outputs(self, parts[0].config, parts[0].classes, phase_sizes)
+
+    def unlearn(self, context: PhaseContext, phase: int) -> None:
+        """Subtract from ``memory`` what the context's data taught in that phase, counted from 0.
+
+        The weights are solved again by the ``combine`` that follows.
+        """
+        self.require_sums('forget a lesson')
+
+
+class Recogniser(Editable):
     """What classifiers and detectors share."""
 
     @property
@@ -61,6 +144,10 @@ class Recogniser(Incremental):
 
     def warnings(self) -> list[str]:
         """What the user should know about the last lesson, such as that it taught nothing."""
+        return []
+
+    def lookalikes(self) -> list[Lookalike]:
+        """Signs that the last lesson has wrong labels, or repeats a known class."""
         return []
 
     def estimate_accuracy(self) -> list[float] | None:

@@ -17,6 +17,11 @@ onnxruntime = pytest.importorskip('onnxruntime')
 CLASSES = ['ship', 'bridge', 'oilcan', 'airplane']
 
 
+@pytest.fixture(scope='module')
+def resnet_run(tiny_run):
+    return tiny_run('baselines/lucir-fast_mstar_b2inc2.py', phases=tiny.TWO_PHASES)
+
+
 class Exported:
     """The ONNX file, used as docs/export.md says."""
 
@@ -90,8 +95,10 @@ def test_each_kind_of_classifier_predicts_the_same(config, tiny_run, chips, tmp_
         (dict(size=136, fill=0.5, resize=96), dict(reference='full-scale', gain=3.0)),
     ],
 )
-def test_chips_of_any_size_and_batch(crop, scaling, classifier_run, chips, tmp_path):
-    model = altered(classifier_run, tmp_path, crop and [dict(crop, type='CentreCrop')], scaling)
+def test_chips_of_any_size_and_batch(crop, scaling, classifier_run, resnet_run, chips, tmp_path):
+    # The recommended classifier takes only its own crop.
+    run = resnet_run if crop else classifier_run
+    model = altered(run, tmp_path, crop and [dict(crop, type='CentreCrop')], scaling)
     exported = Exported(model, tmp_path)
     assert exported.metadata['classes'] == CLASSES
     assert exported.metadata['phases'] == tiny.TWO_PHASES
@@ -149,7 +156,7 @@ def test_detectors_find_the_same_targets(run, changes, request, scenes, tmp_path
     assert [x.shape for x in exported(np.full((90, 100), 30))] == [(0, 4), (0,), (0,), (0,)]
 
 
-def test_a_graph_that_froze_a_size_is_refused(classifier_run, tmp_path, monkeypatch):
+def test_a_graph_that_froze_a_size_is_refused(resnet_run, tmp_path, monkeypatch):
     classify = IncrementalClassifier.classify
     monkeypatch.setattr(
         IncrementalClassifier,
@@ -157,7 +164,7 @@ def test_a_graph_that_froze_a_size_is_refused(classifier_run, tmp_path, monkeypa
         lambda self, features: classify(self, (features[0][: len(features[0])],)),
     )
     with pytest.raises(ModelFileError, match='another size'):
-        sar_mm.export(classifier_run / 'model.pth', tmp_path / 'model.onnx')
+        sar_mm.export(resnet_run / 'model.pth', tmp_path / 'model.onnx')
     assert not list(tmp_path.iterdir())
 
 

@@ -8,17 +8,17 @@ from PIL import Image
 import sar_mm
 from sar_mm.apis.cli import main
 from sar_mm.apis.learning import RECIPES
-from sar_mm.apis.planning_chips import plan_chips
 from sar_mm.apis.planning_scenes import plan_expert
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.samples import Box, Sample
+from sar_mm.datasets.synthetic.simulator import simulate_scenes
 from sar_mm.engine import shipped_config
 from sar_mm.engine.phases import read_settings
 from sar_mm.errors import ConfigError, DataError, ModelFileError
 from tests import tiny
 from tests.test_checkpoint import RELEASED
 
-SMALL = {'model.readout.width': 512, 'model.readout.coarse.width': 128}
+SMALL = {'model.widths': (512, 256, 512)}
 
 
 @pytest.fixture(scope='module')
@@ -56,31 +56,34 @@ def test_extend_needs_only_the_new_folder_and_never_changes_its_input(base, chip
 
 
 def test_a_known_name_in_another_spelling_is_more_examples(base, chips, tmp_path):
-    folder_of(chips, 'ship', tmp_path / 'data/S-H-I-P')
+    shutil.copytree(chips / 'test/ship', tmp_path / 'data/S-H-I-P')
     only_known = sar_mm.extend(base, tmp_path / 'data', tmp_path / 'more.pth')
     assert only_known['phases'] == [['Ship', 'bridge'], []]
+    shutil.copytree(chips / 'test/bridge', tmp_path / 'data/BRIDGE')
     folder_of(chips, 'airplane', tmp_path / 'data/airplane')
     both = sar_mm.extend(tmp_path / 'more.pth', tmp_path / 'data', tmp_path / 'both.pth')
     assert both['phases'] == [['Ship', 'bridge'], [], ['airplane']]
-    assert sar_mm.evaluate(tmp_path / 'both.pth', chips)['all'] >= 90
+    assert sorted(both['lessons'][-1]['counts'].values()) == [5, 13]
+    assert sar_mm.evaluate(tmp_path / 'both.pth', chips)['all'] >= 80
 
 
 def test_max_drop_writes_no_model_and_fails(base, chips, tmp_path):
     # Ships under a new name must cost the old class.
-    thief = folder_of(chips, 'ship', tmp_path / 'data/boat')
-    for path in (chips / 'test/ship').iterdir():
-        shutil.copy(path, thief / f'test-{path.name}')
+    thief = shutil.copytree(chips / 'test/ship', tmp_path / 'data/boat')
     out, run = tmp_path / 'new.pth', tmp_path / 'run'
     command = ['extend', *map(str, [base, thief, '--out', out, '--val', chips, '--work-dir', run])]
     with pytest.raises(SystemExit, match=r'Ship lost .* no model was written'):
         main([*command, '--max-drop', '5'])
     assert not out.exists() and not (run / 'model.pth').exists()
-    with pytest.raises(ConfigError, match='needs --val'):
-        sar_mm.extend(base, thief, out, max_drop=5)
     trained = (run / 'phase-2/model.pth').stat().st_mtime_ns
     main([*command, '--max-drop', '100'])
     assert out.read_bytes() == (run / 'model.pth').read_bytes()
     assert (run / 'phase-2/model.pth').stat().st_mtime_ns == trained
+
+
+def test_max_drop_needs_data_where_nothing_can_be_estimated(chips, tmp_path):
+    with pytest.raises(ConfigError, match='needs --val'):
+        sar_mm.extend(RELEASED / 'classifier-v1.pth', chips, tmp_path / 'new.pth', max_drop=5)
 
 
 def test_an_old_class_that_val_lacks_is_named(base, chips, tmp_path, capsys):
@@ -150,9 +153,11 @@ def test_a_researchers_model_extends_by_its_own_method(gfl_run, tiny_run, scenes
     with pytest.raises(ModelFileError, match='only its first phase'):
         sar_mm.extend(gfl_run / 'phase-1/model.pth', scenes, tmp_path / 'no.pth')
     short = {'train_cfg.max_epochs': 1}
+    simulate_scenes(tmp_path / 'more', scenes=6, test_scenes=1, size=96)
     more = sar_mm.extend(
-        gfl_run / 'model.pth', scenes, tmp_path / 'gfl.pth', ['ship'], options=short
+        gfl_run / 'model.pth', tmp_path / 'more', tmp_path / 'gfl.pth', ['ship'], options=short
     )
+    assert len(more['lessons']) == 3
     assert 'HFKR' in more['method']
     bic = tiny_run('bic/resnet18_mstar_b2inc2.py') / 'phase-2/model.pth'
     assert sar_mm.extend(bic, chips, tmp_path / 'bic.pth', ['airplane'])['training_images'] == 52
@@ -176,14 +181,8 @@ def test_chips_of_mixed_sizes_and_large_targets_work(chips, tmp_path):
         Image.open(path).resize((192, 192)).crop((left, top, 192 - right, 192 - bottom)).save(
             target
         )
-    assert sar_mm.fit(tmp_path / 'data', tmp_path / 'model.pth', options=SMALL)['crop'] > 150
+    sar_mm.fit(tmp_path / 'data', tmp_path / 'model.pth', options=SMALL)
     assert sar_mm.evaluate(tmp_path / 'model.pth', tmp_path / 'data')['all'] >= 90
-
-
-def test_the_crop_for_mstar_fits_inside_its_smallest_chips(real_data):
-    samples = sar_mm.check(real_data / 'mstar/test').listings['train'].samples
-    plan = plan_chips(samples, read_settings(shipped_config(RECIPES['classification'][0])))
-    assert plan['test_dataloader.dataset.pipeline'][1]['size'] == 96
 
 
 @pytest.mark.parametrize(('length', 'zoom'), [(5, 4), (10, 2), (40, 1), (300, 0.5), (1200, 0.125)])

@@ -21,6 +21,7 @@ from sar_mm.datasets.synthetic.simulator import simulate, simulate_chips
 from sar_mm.errors import UnreadableInputs
 from sar_mm.imagery import tile_windows
 from sar_mm.inference.tiling import Found, merge, place
+from sar_mm.polygons import upright_corners
 
 pytestmark = pytest.mark.filterwarnings('ignore::rasterio.errors.NotGeoreferencedWarning')
 UTM = dict(crs='EPSG:32633', transform=from_origin(500_000, 4_000_000, 2, 2))
@@ -78,13 +79,8 @@ def test_a_perfect_detector_on_tiles_gives_every_box_once(seed):
     for window in tile_windows(500, 400, 200, 64):
         seen = truth.clip(window[:2] * 2, window[2:] * 2) - np.array(window[:2] * 2)
         seen = seen[(seen[:, 2:] > seen[:, :2]).all(1)]
-        found = Found(
-            seen + rng.normal(0, 0.3, seen.shape),
-            rng.random(len(seen)),
-            *np.zeros((2, len(seen))),
-            np.zeros((len(seen), 4, 2)),
-            seen[:, :0],
-        )
+        boxes, scores = seen + rng.normal(0, 0.3, seen.shape), rng.random(len(seen))
+        found = Found(boxes, scores, *np.zeros((2, len(seen))), upright_corners(boxes), seen[:, :0])
         tiles.append(place(found, window, (500, 400), 64))
     merged = merge(tiles, by_class=False).boxes
     assert len(merged) == len(truth)
@@ -125,9 +121,12 @@ def test_geojson_is_in_wgs84(detector, scene, tmp_path, by):
     path = write_tiff(tmp_path / 'a.tif', scene[0].astype('uint8'), **profile)
     found = sar_mm.predict(detector, path, tmp_path / 'out.geojson')
     features = json.loads((tmp_path / 'out.geojson').read_text())['features']
-    assert [feature['properties'] for feature in features] == found
-    for feature in features:
-        x1, y1, x2, y2 = feature['properties']['box']
+    assert len(found) == len(scene[1])
+    for feature, prediction in zip(features, found, strict=True):
+        x1, y1, x2, y2 = prediction.pop('box')
+        assert feature['properties'] == dict(prediction, x1=x1, y1=y1, x2=x2, y2=y2)
+        sides = sorted([prediction['width_m'], prediction['length_m']])
+        assert sides == pytest.approx(sorted([2 * (x2 - x1), 2 * (y2 - y1)]), rel=0.02)
         east, north = UTM['transform'] @ (
             np.array([x1, x1, x2, x2, x1]),
             np.array([y1, y2, y2, y1, y1]),
@@ -172,7 +171,7 @@ def test_names_stay_text_in_a_spreadsheet(classifier_run, chips, tmp_path, monke
 
 def test_a_target_of_no_known_class_is_marked(tmp_path):
     simulate_chips(tmp_path / 'data', chips=80, test_chips=20)
-    options = {'model.readout.width': 2048, 'model.readout.coarse.width': 128}
+    options = {'model.widths': (512, 256, 512)}
     sar_mm.fit(tmp_path / 'data', tmp_path / 'model.pth', ['ship', 'bridge'], options=options)
     predictor = Predictor(tmp_path / 'model.pth')
     marked = {

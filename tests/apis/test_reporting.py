@@ -10,6 +10,7 @@ import pytest
 import sar_mm
 from sar_mm.checkpoint import ModelFile
 from sar_mm.errors import DataError
+from tests.test_checkpoint import RELEASED
 
 AWKWARD = '<img src=x onerror=alert(1)> $\\frac$ & 舰船'
 
@@ -49,7 +50,7 @@ def test_a_classifier(classifier_run, tmp_path):
     page = page_of(classifier_run, tmp_path)
     assert titles(page) == [
         *('Summary', 'Score by phase', 'Per-class forgetting', 'Confusion matrix'),
-        *('t-SNE', 'Gradient × input', 'Settings'),
+        *('t-SNE', 'Gradient × input', 'History', 'Settings'),
     ]
     results = json.loads((classifier_run / 'results.json').read_bytes())
     assert counts(page) == results['phases'][-1]['confusion']
@@ -64,7 +65,7 @@ def test_a_network_gets_grad_cam(tiny_run, tmp_path):
 def test_a_detector(run, request, scenes, tmp_path):
     run = request.getfixturevalue(run)
     page = page_of(run, tmp_path)
-    assert {'t-SNE', 'Detections'} <= set(titles(page))
+    assert {'t-SNE', 'Detections', 'Precision and recall'} <= set(titles(page))
     truth = sar_mm.check(scenes).counts['test']
     names, matrix = list(table(page, 'Confusion matrix')), counts(page)
     assert [sum(row) for row in matrix[:-1]] == [truth[name] for name in names[:-1]]
@@ -99,7 +100,7 @@ def test_without_its_data_the_rest_is_shown(config, reason, classifier_run, tmp_
     page = page_of(copied(classifier_run, tmp_path / 'run', **config), tmp_path)
     assert reason in page
     assert titles(page)[1:] == [
-        *('Score by phase', 'Per-class forgetting', 'Confusion matrix', 'Settings')
+        *('Score by phase', 'Per-class forgetting', 'Confusion matrix', 'History', 'Settings')
     ]
 
 
@@ -128,7 +129,7 @@ def analyst_page(chips, tmp_path_factory):
     for split in ('train', 'test'):
         shutil.copytree(chips / split / 'oilcan', folder / 'new' / split / AWKWARD)
     runs = [folder / 'fit', folder / f'extend {AWKWARD}']
-    small = {'model.readout.width': 512, 'model.readout.coarse.width': 128}
+    small = {'model.widths': (512, 256, 512)}
     sar_mm.fit(folder / 'old', folder / 'a.pth', work_dir=runs[0], options=small)
     sar_mm.extend(folder / 'a.pth', folder / 'new', folder / 'b.pth', work_dir=runs[1])
     return page_of(runs, folder)
@@ -176,3 +177,24 @@ def test_in_chromium(analyst_page, tmp_path):
     assert all(seen['images'])
     assert seen['headings'] == ['fit', f'extend {AWKWARD}']
     assert (seen['styled'], seen['overflows']) == ('flex', False)
+
+
+def test_each_figure_of_an_extension_is_what_its_caption_says(chips, tmp_path):
+    for split in ('train', 'test'):
+        shutil.copytree(chips / split / 'oilcan', tmp_path / 'new' / split / 'oilcan')
+    model, pages = RELEASED / 'classifier-v1.pth', {}
+    for name, val in (('blind', None), ('checked', chips)):
+        out, run = tmp_path / f'{name}.pth', tmp_path / name
+        facts = sar_mm.extend(model, tmp_path / 'new', out, val=val, work_dir=run)
+        pages[name] = page_of(run, tmp_path)
+        assert float(table(pages[name], 'Summary')[name][-1]) == round(facts['seconds'][-1], 1)
+    blind, checked = (table(page, 'Per-class forgetting') for page in pages.values())
+    assert blind['all'][:2] == blind['old'][:2] == ['–', '–']
+    assert checked['ship'][:2] == [f'{facts[when]["ship"]:.1f}' for when in ('before', 'after')]
+    mean = (sum(facts['after'].values()) + float(checked['oilcan'][1])) / 3
+    assert checked['all'][1] == f'{mean:.1f}'
+
+    history = table(page_of(out, tmp_path), 'History')
+    assert history['1'][:2] == ['no date', 'ship, bridge']
+    assert history['2'][:2] == [facts['lessons'][1]['date'][:10], 'oilcan (13), from 13 images']
+    assert history['2'][2].startswith('measured')

@@ -1,20 +1,16 @@
-# Fixed filters under a kernel head. No phase takes a gradient step, and none keeps an image.
+# Fixed features under three kernel regressions. No phase takes a gradient step or keeps an image.
 _base_ = ['./chips.py']
 
+# The model uses only the order of the pixels, so their units do not matter.
 scaling = dict(reference='mean')
-model = dict(
-    type='IncrementalClassifier',
-    backbone=dict(type='FixedFilters', scattering=3.0),
-    # The last 1,017 features are the scattering transform's.
-    readout=dict(
-        type='KernelRidge', penalty=0.03, coarse=dict(channels=1017, width=2048, share=0.4)
-    ),
-)
-steps = dict(readout=dict(type='FitReadout', mirror=True))
+imagery = dict(any_units=True)
+model = dict(type='KernelEnsemble')
+steps = dict(sums=dict(type='AddToSums'))
 
+# The largest crop that the model reads. Negative values mark the padding around a smaller chip.
 _pipeline = [
     dict(type='LoadSarImage'),
-    dict(type='CentreCrop', size=96, fill=None, resize=96),
+    dict(type='CentreCrop', size=384, fill=-1),
     dict(type='mmpretrain.PackInputs'),
 ]
 train_dataloader = dict(batch_size=64, dataset=dict(pipeline=_pipeline))

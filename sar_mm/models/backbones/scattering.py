@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sar_mm.errors import ConfigError
-from sar_mm.models.backbones.gabor import gabor_waves
+from sar_mm.models.filters.gabor import wavelet_bank, wavelet_moduli
 
 SCALES, TURNS, GRID = 4, 4, 3
 COMPRESSION = 0.75
@@ -25,16 +25,7 @@ class Scattering(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        envelope, waves = gabor_waves(side=8, wavelengths=[4.0], turns=TURNS, width=1.6)
-        waves = waves - envelope * waves.sum((1, 2), keepdim=True) / envelope.sum()
-        self.register_buffer('filters', F.normalize(waves.flatten(1)).view_as(waves)[:, None])
-
-    def moduli(self, maps: Tensor) -> Tensor:
-        """Each map's response in each direction, at half the resolution."""
-        planes = maps.flatten(0, 1)[:, None].to(memory_format=torch.channels_last)
-        energy = F.conv2d(planes, self.filters, stride=2, padding=3).square()
-        moduli = (energy[:, 0::2] + energy[:, 1::2] + 1e-12).sqrt()
-        return moduli.reshape(-1, maps.shape[1] * TURNS, *moduli.shape[2:])
+        self.register_buffer('filters', wavelet_bank(TURNS))
 
     def forward(self, chips: Tensor) -> Tensor:
         cell, rest = divmod(int(chips.shape[-1]), GRID)
@@ -45,7 +36,7 @@ class Scattering(nn.Module):
         carried = (chips / level).clamp(min=1e-12) ** COMPRESSION
         cells = [F.avg_pool2d(carried, cell)]
         for scale in range(1, SCALES + 1):
-            moduli = self.moduli(carried)
+            moduli = wavelet_moduli(carried, self.filters)
             cells.append(F.avg_pool2d(moduli, cell >> scale))
             carried = torch.cat([F.avg_pool2d(carried, 2), moduli[:, :TURNS]], dim=1)
         return F.normalize(torch.cat(cells, dim=1).sqrt().flatten(1))

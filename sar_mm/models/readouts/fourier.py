@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sar_mm.models.precision import full_precision
+
 
 def random_signs(rows: int, columns: int, seed: int = 0) -> Tensor:
     """The same ±1 matrix everywhere: NumPy guarantees that this generator never changes."""
@@ -34,4 +36,6 @@ class RandomFourier(nn.Module):
         self.register_buffer('phases', torch.from_numpy(phases).float(), persistent=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        return ((2**0.5 * features) @ self.signs + self.phases).cos() * (2 / self.width) ** 0.5
+        with full_precision(features) as exact:
+            angles = (2**0.5 * exact) @ self.signs.to(exact) + self.phases
+            return (angles.cos() * (2 / self.width) ** 0.5).float()

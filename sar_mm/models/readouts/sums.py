@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -35,6 +35,10 @@ class RidgeSums:
     sums: Tensor
     #: C, the total weight of each class's examples.
     counts: Tensor
+    #: C, the sum of each class's squared feature norms.
+    squares: Tensor
+    #: The weight of all examples, including those of classes that have been dropped.
+    total: float
 
     @classmethod
     def of(
@@ -48,16 +52,19 @@ class RidgeSums:
             tuple(weighted[:, top:end].T @ features[:, :end] for top, end in _stripe_rows(width)),
             features.new_zeros(num_classes, width).index_add_(0, labels, weighted),
             features.new_zeros(num_classes).index_add_(0, labels, weights),
+            features.new_zeros(num_classes).index_add_(0, labels, (weighted * features).sum(1)),
+            weights.sum().item(),
         )
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any], device: Any = 'cpu') -> RidgeSums:
         stripes = tuple(stripe.to(device) for stripe in saved['stripes'])
-        return cls(stripes, saved['sums'].to(device), saved['counts'].to(device))
+        sums, counts, squares = (saved[key].to(device) for key in ('sums', 'counts', 'squares'))
+        return cls(stripes, sums, counts, squares, saved['total'])
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for a model's ``memory``."""
-        return dict(stripes=list(self.stripes), sums=self.sums, counts=self.counts)
+        return dict(vars(self), stripes=list(self.stripes))
 
     def __add__(self, other: RidgeSums) -> RidgeSums:
         return self.plus(other, 1)
@@ -77,6 +84,8 @@ class RidgeSums:
             tuple(own.add(theirs, alpha=times) for own, theirs in pairs),
             grown(self.sums).add(grown(other.sums), alpha=times),
             grown(self.counts).add(grown(other.counts), alpha=times),
+            grown(self.squares).add(grown(other.squares), alpha=times),
+            self.total + times * other.total,
         )
 
     def regrouped(self, classes: Sequence[int | None], num_classes: int) -> RidgeSums:
@@ -89,7 +98,18 @@ class RidgeSums:
         for old, new in zip(range(len(self.counts)), classes, strict=True):
             if new is not None:
                 moves[new, old] = 1
-        return RidgeSums(self.stripes, moves @ self.sums, moves @ self.counts)
+        sums, counts, squares = (moves @ rows for rows in (self.sums, self.counts, self.squares))
+        return RidgeSums(self.stripes, sums, counts, squares, self.total)
+
+    def centred(self, classes: Sequence[int]) -> RidgeSums:
+        """Subtract these classes' means from their examples, before the classes are dropped.
+
+        Only their scatter then remains, which says nothing for or against any other class.
+        """
+        labels = torch.tensor(classes, dtype=torch.long, device=self.counts.device)
+        counts = self.counts[labels]
+        means = RidgeSums.of(self.sums[labels] / counts[:, None], labels, len(self.counts), counts)
+        return replace(self - means, total=self.total - len(labels))
 
     def gram(self) -> Tensor:
         """The whole W×W matrix, as a new tensor."""

@@ -92,6 +92,16 @@ class FitReadout(Step):
 
 
 @STEPS.register_module()
+class AddToSums(Step):
+    """Teaches a ``KernelEnsemble`` the phase's chips."""
+
+    def after_training(self, phase: PhaseContext) -> None:
+        if not hasattr(phase.model, 'embed'):
+            raise ConfigError('The step AddToSums needs a model of the type KernelEnsemble.')
+        phase.model.learn((phase.model.embed(inputs), labels) for inputs, labels in phase.chips())
+
+
+@STEPS.register_module()
 class FitNamer(FitReadout):
     """Teaches an ``ExpertDetector``'s classifier the phase's boxes.
 

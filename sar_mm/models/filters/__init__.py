@@ -1,0 +1,1 @@
+"""Image features that need no training. Nothing here imports mmpretrain, mmdet or timm."""
