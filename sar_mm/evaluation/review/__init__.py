@@ -1,0 +1,1 @@
+"""The page on which an analyst accepts, rejects and relabels a model's predictions."""
