@@ -1,50 +1,38 @@
 """HFKR's detector as mmdet's defaults would train it: a baseline for speed.
 
-The distillation losses stay sar-mm's batched ones, which favours this baseline.
+ERD's response loss stays sar-mm's batched one, which favours this baseline.
 """
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Sequence
 from typing import Any
 
-from mmdet.models.utils import unpack_gt_instances
-from mmdet.structures import DetDataSample
 from torch import Tensor, nn
 
-from sar_mm.models.detection.detector import IncrementalGFL
-from sar_mm.models.detection.head import IncrementalGFLHead
-from sar_mm.models.outputs import DenseOutputs
+from sar_mm.models.detection import IncrementalDetector
+from sar_mm.models.distillers import HFKR
+from sar_mm.models.wavelets import dwt2, idwt2
 from sar_mm.registry import MODELS
 
 
 @MODELS.register_module()
-class StockGFLHead(IncrementalGFLHead):
-    """mmdet's own loss over the new outputs, which assigns targets image by image."""
+class ReconstructedHFKR(HFKR):
+    """Computes the paper's two reconstructions, as it describes them."""
 
-    def loss_by_outputs(
-        self, outputs: DenseOutputs, samples: Sequence[DetDataSample], taught: Sequence[int]
-    ) -> dict[str, Tensor]:
-        def by_level(values: Tensor) -> list[Tensor]:
-            levels = zip(values.split(outputs.level_sizes, 1), outputs.features, strict=True)
-            return [level.mT.unflatten(2, maps.shape[2:]) for level, maps in levels]
-
-        head = copy.copy(self)
-        head.num_classes = head.cls_out_channels = len(taught)
-        instances, _, metas = unpack_gt_instances(samples)
-        for targets in instances:
-            targets.labels = targets.labels - taught[0]
-        logits, box_logits = outputs.logits[..., taught], outputs.box_logits.flatten(2)
-        return head.loss_by_feat(by_level(logits), by_level(box_logits), instances, metas)
+    def level_loss(self, student: Tensor, teacher: Tensor) -> Tensor:
+        student_low, student_high = dwt2(student.float(), self.wavelet)
+        teacher_low, teacher_high = dwt2(teacher.float(), self.wavelet)
+        first = idwt2(teacher_low, student_high, self.wavelet)
+        second = idwt2(student_low, teacher_high, self.wavelet)
+        return (first - second).square().sum() / student.numel()
 
 
 @MODELS.register_module()
-class StockGFL(IncrementalGFL):
+class StockDetector(IncrementalDetector):
     """It and its teacher keep their maps channels first."""
 
-    def lend_teacher(self, teacher: Any) -> None:
-        super().lend_teacher(teacher)
+    def set_teacher(self, teacher: Any) -> None:
+        super().set_teacher(teacher)
         for model in (self, teacher) if teacher else ():
             _channels_first(model)
 
@@ -56,10 +44,11 @@ def _channels_first(model: nn.Module) -> None:
             layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
 
 
-#: Overrides for the fast recipe.
+#: Overrides of an HFKR config.
 STOCK = {
-    'model.type': 'StockGFL',
-    'model.bbox_head.type': 'StockGFLHead',
+    'model.type': 'StockDetector',
+    'model.bbox_head.batched_loss': False,
+    'model.distillers.features.type': 'ReconstructedHFKR',
     'optim_wrapper.optimizer.fused': False,
     'train_dataloader.num_workers': 2,
     'train_dataloader.persistent_workers': True,

@@ -7,24 +7,23 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import timm
-import torch
+from mmengine.hooks import Hook
 
 from benchmarks.classification import BEST, SARCNN
 from benchmarks.common import benchmark_parser, composed_scenes, hardware, run, seconds
 from benchmarks.detection import EXCLUSION, HFKR
 from benchmarks.stock import STOCK
-from sar_mm.allocator import all_freed_memory_kept
+from sar_mm.allocator import keep_freed_memory
 from sar_mm.engine import shipped_config
 from sar_mm.evaluation.results import format_table
-from sar_mm.models.backbones import TimmBackbone
+from sar_mm.registry import HOOKS
 
 NO_WORKERS = {'train_dataloader.num_workers': 0, 'train_dataloader.persistent_workers': False}
-VIT_B = 'vit_base_patch16_224'
 TRAIN = Path(__file__).parent.parent / 'tools/train.py'
 
 
@@ -41,56 +40,60 @@ def against_peer(command: str, data: Path, out: Path) -> list[list[Any]]:
     return lines
 
 
-def against_mmdet(root: Path, out: Path) -> list[list[Any]]:
-    """The second phase of HFKR's fast recipe, with the paper's losses."""
-    run('hfkr/gfl-fast_composed_2.py', root, out / 'base')
+@HOOKS.register_module()
+class CpuClock(Hook):
+    """The CPU seconds of the last training loop, without those of its loader's workers."""
+
+    seconds = 0.0
+
+    def before_train(self, runner: Any) -> None:
+        self.start = time.process_time()
+
+    def after_train(self, runner: Any) -> None:
+        CpuClock.seconds = time.process_time() - self.start
+
+
+def against_mmdet(root: Path, out: Path, epochs: int, workers: bool) -> list[list[Any]]:
+    """The second phase of HFKR's fast recipe, with the paper's losses. The first row is 1."""
+    schedule = {'train_cfg.max_epochs': epochs}
+    run('hfkr/gfl-fast_composed_2.py', root, out / 'base', schedule)
     variants: dict[str, dict[str, Any]] = {
-        "mmdet's defaults": STOCK,
-        "mmdet's defaults, no loader workers": {**STOCK, **NO_WORKERS},
+        "mmdet's defaults": {**STOCK, **NO_WORKERS},
         'sar-mm': {},
+        "mmdet's defaults, --amp": {**STOCK, **NO_WORKERS, 'amp': True},
         'sar-mm, --amp': {'amp': True},
+        **({"mmdet's defaults, two loader workers": STOCK} if workers else {}),
     }
-    phases, base = {}, out / 'base/model.pth'
+    shared = {**schedule, EXCLUSION: 0, 'custom_hooks': [dict(type='CpuClock')]}
+    rows = []
     for number, (name, overrides) in enumerate(variants.items()):
-        results = run(HFKR, root, out / str(number), {EXCLUSION: 0, **overrides}, base)
-        phases[name] = results['phases'][-1]
-    best = min(phase['seconds'] for phase in list(phases.values())[:2])
-    return [[f'HFKR, {k}', p['all'], p['seconds'], best / p['seconds']] for k, p in phases.items()]
-
-
-@all_freed_memory_kept()
-def against_timm() -> list[list[Any]]:
-    """IncSAR's ViT-B/16 on 16 chips, in float32. Weights do not matter to the time."""
-    chips = torch.rand(16, 1, 224, 224)
-    nets = timm.create_model(VIT_B, in_chans=1, num_classes=0), TimmBackbone(VIT_B).net
-    work = {
-        'features': torch.no_grad()(lambda net: net(chips)),
-        'gradients': lambda net: net(chips).sum().backward(),
-    }
-    lines: list[list[Any]] = []
-    for name, step in work.items():
-        theirs, ours = (min(seconds(partial(step, net)) for _ in range(2)) for net in nets)
-        lines.append([f'ViT-B/16 {name}, timm', None, theirs, None])
-        lines.append([f'ViT-B/16 {name}, sar-mm', None, ours, theirs / ours])
-    return lines
+        results = run(HFKR, root, out / str(number), shared | overrides, out / 'base/model.pth')
+        rows.append((name, results['last'], results['phases'][-1]['seconds'], CpuClock.seconds))
+    _, _, stock_wall, stock_cpu = rows[0]
+    return [
+        [f'HFKR, {name}', score, wall, stock_wall / wall, cpu, stock_cpu / cpu]
+        for name, score, wall, cpu in rows
+    ]
 
 
 def main() -> None:
     parser = benchmark_parser(__doc__)
     parser.add_argument('--peer', help="a command that runs B4Inc1 with IncSAR's authors' CNN")
     parser.add_argument('--hfkr', action='store_true', help="time HFKR against mmdet's defaults")
-    parser.add_argument('--vit', action='store_true', help="time ViT-B/16 against timm's own")
+    parser.add_argument('--epochs', type=int, default=5, help='of each HFKR phase')
+    parser.add_argument('--workers', action='store_true', help="also time mmdet's loader workers")
     arguments = parser.parse_args()
     out = arguments.out / 'training'
     shutil.rmtree(out, ignore_errors=True)
-    lines: list[list[Any]] = [['Run', 'Score', 'Seconds', 'Ratio']]
+    keep_freed_memory()
+    header = ['Run', 'Score', 'Seconds', 'Ratio']
     if arguments.hfkr:
-        lines += against_mmdet(composed_scenes(arguments.data, arguments.out, 'apart'), out)
-    if arguments.vit:
-        lines += against_timm()
+        root = composed_scenes(arguments.data, arguments.out, 'apart')
+        lines = against_mmdet(root, out, arguments.epochs, arguments.workers)
+        print(f'\n{hardware()}\n{format_table([[*header, "CPU seconds", "CPU ratio"], *lines])}')
     if arguments.peer:
-        lines += against_peer(arguments.peer, arguments.data, out)
-    print(f'\n{hardware()}\n{format_table(lines)}')
+        lines = against_peer(arguments.peer, arguments.data, out)
+        print(f'\n{hardware()}\n{format_table([header, *lines])}')
 
 
 if __name__ == '__main__':

@@ -57,8 +57,6 @@ class Incremental(nn.Module):
         # Outside the module tree, so that no optimiser, DDP bucket or checkpoint holds it.
         object.__setattr__(self, 'teacher', teacher)
 
-    lend_teacher = set_teacher
-
     def check_settings(self) -> None:
         """Raise ConfigError if the model's parts cannot be trained together."""
         for name, distiller in self.distillers.items():

@@ -10,6 +10,7 @@ import sar_mm
 from sar_mm.checkpoint import ModelFile
 from sar_mm.engine import shipped_config
 from tests import tiny
+from tests.models.test_devices import METHODS, loss_and_scores, second_phase
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a CUDA device')
 
@@ -19,6 +20,17 @@ def test_every_method_trains_with_mixed_precision(config, chips, scenes, tmp_pat
     tiny.train(config, chips, scenes, tmp_path, dict(amp=True))
     weights = ModelFile.load(tmp_path / 'model.pth').weights.values()
     assert all(tensor.device.type == 'cpu' and tensor.isfinite().all() for tensor in weights)
+
+
+@pytest.mark.parametrize('config', METHODS)
+@torch.no_grad()
+def test_every_methods_losses_and_scores_are_the_same_as_on_a_cpu(config):
+    model, inputs, samples = second_phase(config)
+    expected = loss_and_scores(model, inputs, samples)
+    model.teacher.cuda()
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        found = loss_and_scores(model.cuda(), inputs.cuda(), [s.to('cuda') for s in samples])
+    torch.testing.assert_close(found, expected, rtol=0.01, atol=1e-4, check_device=False)
 
 
 def test_nccl_trains_on_every_gpu(scenes, tmp_path):

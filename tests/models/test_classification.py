@@ -5,10 +5,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 from scipy.signal import correlate2d
+from torchvision.transforms import Compose, RandomHorizontalFlip, RandomResizedCrop
 
 from sar_mm.errors import ConfigError
 from sar_mm.imagery import Scaling, load_image
 from sar_mm.models.backbones import RPCA, SARCNN, FixedFilters, TimmBackbone
+from sar_mm.models.backbones.branches import random_views
 from sar_mm.models.backbones.scale_shift import ScaleShift
 from sar_mm.models.backbones.scattering import Scattering
 from sar_mm.models.classification import LinearHead, MixedClasses, RotatedClasses
@@ -85,6 +87,15 @@ def test_each_pair_of_classes_mixes_into_its_own_class(ordered, classes):
     assert ((shares > 0).sum(1) == 2).all()
     assert (shares[shares > 0] - 0.5).abs().max() <= 0.1 + 1e-6
     assert all(len((shares[names == name] > 0).unique(dim=0)) == 1 for name in range(classes))
+
+
+def test_a_batchs_random_views_are_torchvisions_for_each_chip():
+    chips = torch.rand(16, 1, 32, 40)
+    each = Compose([RandomResizedCrop(70, (0.8, 1.0), antialias=False), RandomHorizontalFlip()])
+    torch.manual_seed(0)
+    expected = torch.stack([each(chip) for chip in chips])
+    torch.manual_seed(0)
+    torch.testing.assert_close(random_views(chips, 70), expected, atol=1e-4, rtol=0)
 
 
 def test_rotations_are_classes_of_their_own():

@@ -30,11 +30,16 @@ def test_agrees_with_pywavelets_and_inverts(wavelet, size):
 
 @pytest.mark.parametrize('size', SIZES)
 @pytest.mark.parametrize('wavelet', WAVELETS)
-def test_the_papers_loss_is_plain_mse_in_value_and_gradient(wavelet, size):
+def test_the_papers_two_reconstructions_give_our_loss_and_plain_mse(wavelet, size):
     student, teacher = maps(size).requires_grad_(), maps(size, 1)
-    ours, plain = HFKR(wavelet).level_loss(student, teacher), F.mse_loss(student, teacher)
-    torch.testing.assert_close(ours, plain)
-    torch.testing.assert_close(*(torch.autograd.grad(loss, student) for loss in (ours, plain)))
+    (student_low, student_high), (teacher_low, teacher_high) = (
+        dwt2(x, wavelet) for x in (student, teacher)
+    )
+    gap = idwt2(teacher_low, student_high, wavelet) - idwt2(student_low, teacher_high, wavelet)
+    paper = gap.square().sum() / student.numel()
+    expected = paper, torch.autograd.grad(paper, student)
+    for loss in (HFKR(wavelet).level_loss(student, teacher), F.mse_loss(student, teacher)):
+        torch.testing.assert_close((loss, torch.autograd.grad(loss, student)), expected)
 
 
 def test_band_weights_weigh_pywavelets_bands_and_make_the_wavelet_matter():

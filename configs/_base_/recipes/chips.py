@@ -4,13 +4,11 @@ _base_ = ['../runtime.py']
 # `order` shuffles the classes and `shots` draws the chips; randomness.seed is training's own.
 seeds = dict(order=None, shots=0)
 train_dataloader = dict(
-    num_workers=0,
     sampler=dict(type='DefaultSampler', shuffle=True),
     dataset=dict(type='ChipDataset'),
 )
 test_dataloader = dict(
     batch_size=64,
-    num_workers=0,
     sampler=dict(type='DefaultSampler', shuffle=False),
     dataset=dict(type='ChipDataset'),
 )

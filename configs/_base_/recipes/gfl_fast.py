@@ -32,7 +32,6 @@ model = dict(
 
 train_dataloader = dict(
     batch_size=4,
-    num_workers=0,
     dataset=dict(
         pipeline=[
             dict(type='LoadSarImage', cache_mb=1024),
@@ -44,7 +43,6 @@ train_dataloader = dict(
     ),
 )
 test_dataloader = dict(
-    num_workers=0,
     dataset=dict(
         pipeline=[
             dict(type='LoadSarImage'),

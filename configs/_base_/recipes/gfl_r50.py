@@ -6,7 +6,11 @@ model = dict(
     type='GFL',
     norm_eval=True,
     data_preprocessor=dict(
-        type='mmdet.DetDataPreprocessor', mean=[114.5], std=[57.6], pad_size_divisor=32
+        type='mmdet.DetDataPreprocessor',
+        mean=[114.5],
+        std=[57.6],
+        pad_size_divisor=32,
+        non_blocking=True,
     ),
     backbone=dict(
         type='TimmBackbone',
@@ -49,7 +53,6 @@ model = dict(
 
 train_dataloader = dict(
     batch_size=2,
-    num_workers=2,
     sampler=dict(type='DefaultSampler', shuffle=True),
     dataset=dict(
         type='SceneDataset',
@@ -64,7 +67,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(
     batch_size=1,
-    num_workers=2,
     sampler=dict(type='DefaultSampler', shuffle=False),
     dataset=dict(
         type='SceneDataset',

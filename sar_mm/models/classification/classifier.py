@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from mmpretrain.models.classifiers import ImageClassifier
+from mmpretrain.models.utils import ClsDataPreprocessor
 from mmpretrain.structures import DataSample
 from torch import Tensor, nn
 
@@ -29,6 +30,17 @@ _HEADS = (
     'A head must gain rows as classes arrive: use LinearClsHead, LinearHead or CosineHead, or '
     'subclass sar_mm.models.classification.heads.GrowingHead.'
 )
+
+
+@MODELS.register_module()
+class ChipPreprocessor(ClsDataPreprocessor):
+    """mmpretrain's preprocessor, but chips of one size are copied to the device together."""
+
+    def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
+        chips = data['inputs']
+        if not isinstance(chips, Tensor) and len({chip.shape for chip in chips}) == 1:
+            data = dict(data, inputs=torch.stack(list(chips)))
+        return super().forward(data, training)
 
 
 def _pooled(outputs: Tensor | Sequence[Tensor]) -> Tensor:
@@ -70,7 +82,8 @@ class IncrementalClassifier(Classifier, ImageClassifier):
         if head:
             require_kind(head, GrowingHead, _HEADS)
         grey, colours = grey_preprocessor(data_preprocessor or {})
-        grey = {'type': 'ClsDataPreprocessor', **grey}
+        if grey.get('type') in (None, 'ClsDataPreprocessor', 'mmpretrain.ClsDataPreprocessor'):
+            grey.update(type='ChipPreprocessor')
         if blends := train_cfg or grey.get('batch_augments'):
             grey.update(batch_augments=blends)
         if blends or grey.get('to_onehot'):

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from mmengine.dataset import pseudo_collate
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from sar_mm.progress import progress
 from sar_mm.protocol import Protocol
@@ -29,16 +30,22 @@ class PhaseContext:
     def batches(self, dataset: Any = None) -> Iterator[tuple[Tensor, list[Any]]]:
         """Each sample once, in order and unaugmented, as the model's inputs and data samples."""
         dataset = self.dataset if dataset is None else dataset
-        size = self.config['test_dataloader']['batch_size']
-        for start in progress(range(0, len(dataset), size), 'batch'):
-            indices = range(start, min(start + size, len(dataset)))
-            batch = pseudo_collate([dataset[index] for index in indices])
+        settings = self.config['test_dataloader']
+        loader = DataLoader(
+            dataset,
+            settings['batch_size'],
+            num_workers=settings.get('num_workers', 0),
+            collate_fn=pseudo_collate,
+            # A loader draws a seed, which must not shift the run's own random numbers.
+            generator=torch.Generator(),
+        )
+        for batch in progress(loader, 'batch'):
             batch = self.model.data_preprocessor(batch, False)
             yield batch['inputs'], batch['data_samples']
 
-    def sample(self, most: int) -> Any:
+    def sample(self, max_samples: int) -> Any:
         """A random part of the data set."""
-        chosen = torch.randperm(len(self.dataset))[:most].sort().values.tolist()
+        chosen = torch.randperm(len(self.dataset))[:max_samples].sort().values.tolist()
         return self.dataset.holding([self.dataset.data_list[index] for index in chosen])
 
     def chips(self, dataset: Any = None) -> LabelledChips:
