@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sar_mm.errors import DataError
 from sar_mm.evaluation.drawing import outline_of
 from sar_mm.imagery import Scene
 
@@ -20,18 +21,18 @@ def add_map_fields(scene: Scene, predictions: Sequence[Prediction]) -> None:
 
     The fields are ``lon``, ``lat``, ``length_m`` and ``width_m``. One with ``corners`` also gets
     ``orientation_deg``: its long side's angle clockwise from true north, from 0 to 180.
-    The detections of any other scene are left as they are.
-
-    Raises:
-        DataError: If the scene's georeferencing is broken.
+    If the scene cannot be placed on the Earth, its detections are left as they are.
     """
-    if not predictions or not scene.is_georeferenced:
+    if not predictions:
+        return
+    outlines = np.array([outline_of(prediction) for prediction in predictions])
+    try:
+        centres, places = scene.to_wgs84(outlines.mean(axis=1)), scene.to_wgs84(outlines)
+    except DataError:
         return
     from sar_mm.imagery.georeference import ground_offsets
 
-    outlines = np.array([outline_of(prediction) for prediction in predictions])
-    centres = scene.to_wgs84(outlines.mean(axis=1))
-    corners = ground_offsets(centres[:, None], scene.to_wgs84(outlines).reshape(-1, 4, 2))
+    corners = ground_offsets(centres[:, None], places.reshape(-1, 4, 2))
     edges = np.roll(corners, -1, axis=1) - corners
     # Opposite edges run in opposite directions.
     for prediction, centre, sides in zip(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from xml.etree import ElementTree
 
 from sar_mm.errors import DataError
 
@@ -45,4 +46,14 @@ def text_sidecars(path: Path) -> list[Path]:
     for sidecar in found:
         if sidecar.stat().st_size > MAX_SIDECAR_BYTES:
             raise DataError(f'{sidecar}: it is past the limit of {MAX_SIDECAR_BYTES:,} bytes.')
+        if sidecar.name.lower().endswith(METADATA_SUFFIX):
+            _require_well_formed(sidecar)
     return found
+
+
+def _require_well_formed(sidecar: Path) -> None:
+    """GDAL passes over a damaged file without a word, and its nodata and scale with it."""
+    try:
+        ElementTree.fromstring(sidecar.read_text('utf-8-sig', 'replace').strip() or '<none/>')
+    except (ElementTree.ParseError, OSError) as error:
+        raise DataError(f'{sidecar}: it cannot be read ({error}). Repair or delete it.') from error

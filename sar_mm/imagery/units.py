@@ -30,9 +30,9 @@ WIDEST_RANGE = 110
 #: Cells of decibels are less skewed than the first; a picture of them, than the second.
 DECIBEL_SKEWNESS, PICTURE_SKEWNESS = -0.05, -0.4
 #: By the spread in decibels, the skewness above which cells are power. At one spread, power is
-#: 1.7 times as skewed as amplitude. A narrow spread would be power of very many looks, and a wide
-#: one amplitude of less than one look, so there the spread nearly decides alone.
-POWER_BOUNDARY = (2.8, 3.7, 5.6, 7.5, 10), (1.3, 0.62, 0.9, 1, 0.5)
+#: 1.7 times as skewed as amplitude. A narrow spread would be power of very many looks, which is
+#: rare, so there a bright target is the likelier cause of skew.
+POWER_BOUNDARY = (2.8, 3.7, 5.6, 7.5), (1.3, 0.62, 0.9, 1.15)
 #: What it counts for that a reading matches the training images, or is stored as they were.
 MATCH_WEIGHT, STORAGE_WEIGHT = 0.3, 0.1
 #: Products store amplitude as 16-bit integers far more often than power.

@@ -236,8 +236,10 @@ def test_a_sidecar_cannot_name_another_file_or_a_url(tmp_path, write_tiff, web_s
     assert not web_server.requests()
 
 
-def test_a_sidecar_past_the_limit_is_refused(write_tiff, monkeypatch):
-    describe(path := write_tiff(VV))
+def test_a_sidecar_that_is_damaged_or_past_the_limit_is_refused(write_tiff, monkeypatch):
+    describe(path := write_tiff(VV), '<Scale>0.01')
+    with pytest.raises(DataError, match=r'aux\.xml: it cannot be read'):
+        read_amplitude(path)
     monkeypatch.setattr(sidecars, 'MAX_SIDECAR_BYTES', 10)
     with pytest.raises(DataError, match=r'aux\.xml: it is past the limit'):
         read_amplitude(path)
