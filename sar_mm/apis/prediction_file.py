@@ -109,8 +109,9 @@ class PredictionFile:
 
     def _coco(self) -> dict[str, Any]:
         paths = [Path(os.path.abspath(image[0])) for image in self._images]  # noqa: PTH100
-        folder = os.path.commonpath([path.parent for path in paths] or ['.'])
-        images, owners = [], []
+        folder = os.path.commonpath([path.parent for path in paths] or [Path()])
+        images: list[dict[str, Any]] = []
+        owners: list[int] = []
         for path, (_, width, height, count) in zip(paths, self._images, strict=True):
             name = path.relative_to(folder).as_posix()
             images.append(dict(id=len(images) + 1, file_name=name, width=width, height=height))

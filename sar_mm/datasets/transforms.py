@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sar_mm.datasets.windows import boxes_within
 from sar_mm.imagery.loading import open_scene
 from sar_mm.registry import TRANSFORMS
 
 
-def _moved(instance: dict[str, Any], scale: ArrayLike, shift: ArrayLike) -> dict[str, Any]:
+def _moved(
+    instance: dict[str, Any], scale: Sequence[float], shift: Sequence[float]
+) -> dict[str, Any]:
     """An instance whose box and corners are multiplied by x, y ``scale``, then shifted."""
     moved = dict(instance)
     for key in ('bbox', 'corners'):
@@ -49,7 +51,9 @@ class LoadSarImage:
         if factors != (1, 1):
             results.update(height=shape[0], width=shape[1])
             if 'instances' in results:
-                results['instances'] = [_moved(box, factors, 0) for box in results['instances']]
+                results['instances'] = [
+                    _moved(box, factors, (0, 0)) for box in results['instances']
+                ]
         return results
 
     def _read(self, results: dict[str, Any]) -> tuple[np.ndarray, tuple[float, float]]:
@@ -119,7 +123,7 @@ class CropAroundTarget:
         x2, y2 = x1 + int(side[0]), y1 + int(side[1])
         kept = [
             dict(
-                _moved(instances[i], 1, (-x1, -y1)),
+                _moved(instances[i], (1, 1), (-x1, -y1)),
                 bbox=list(box),
                 ignore_flag=int(cut or instances[i]['ignore_flag']),
             )

@@ -151,7 +151,7 @@ def looks_like_quadrature(sample: np.ndarray) -> bool:
 
 
 def _is_centred_on_zero(band: np.ndarray) -> bool:
-    below, above = np.count_nonzero(band < 0), np.count_nonzero(band > 0)
+    below, above = int((band < 0).sum()), int((band > 0).sum())
     # A fill of -9999 can cover half of a scene too, but does not mirror the other half.
     return min(below, above) >= 0.5 * max(below, above, 1) and 0.5 <= _imbalance(band, 50) <= 2
 
@@ -196,7 +196,7 @@ def _roughness(band: np.ndarray) -> float:
     valid = band[np.isfinite(band)]
     if not valid.size or (len(np.unique(valid[:: 1 + valid.size // 4096])) <= 4):
         return 0.0
-    return np.count_nonzero(turns < 0) / max(np.count_nonzero(np.isfinite(turns)), 1)
+    return int((turns < 0).sum()) / max(int(np.isfinite(turns).sum()), 1)
 
 
 def _is_phase(band: np.ndarray) -> bool:
