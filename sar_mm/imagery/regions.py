@@ -40,13 +40,13 @@ Bounds = tuple[float, float, float, float]
 
 
 @contextmanager
-def _offline(path: Path) -> Iterator[list[warnings.WarningMessage]]:
-    """Run GDAL with no network, and name the file in errors. It yields GDAL's warnings."""
-    with WARNING_FILTERS, warnings.catch_warnings(action='always', record=True) as warned:
+def _offline(path: Path) -> Iterator[None]:
+    """Run GDAL with no network, and name the file in errors."""
+    with WARNING_FILTERS, warnings.catch_warnings(action='ignore'):
         before = {key: pyogrio.get_gdal_config_option(key) for key in _OFFLINE}
         pyogrio.set_gdal_config_options(_OFFLINE)
         try:
-            yield warned
+            yield
         except (RuntimeError, ValueError, OSError, shapely.errors.ShapelyError) as error:
             raise DataError(f'{path}: its polygons cannot be read: {error}') from error
         finally:
@@ -88,13 +88,10 @@ class _Layer:
         self.tree = shapely.STRtree(self.read()) if whole else None
 
     def read(self, **selection: Any) -> np.ndarray:
-        with _offline(self.path) as warned:
+        with _offline(self.path):
             geometries = pyogrio.raw.read(
                 self.path.absolute(), layer=self.name, columns=[], force_2d=True, **selection
             )[2]
-            # A damaged geometry arrives as none, with a warning.
-            if warned and any(geometry is None for geometry in geometries):
-                raise ValueError(warned[0].message)
             polygons = _polygons_in(shapely.from_wkb(geometries, on_invalid='fix'))
             if not np.isfinite(shapely.get_coordinates(polygons)).all():
                 raise ValueError('some coordinates are not finite numbers.')

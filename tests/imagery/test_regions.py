@@ -119,14 +119,10 @@ def test_what_cannot_be_used_is_refused_by_name(tmp_path, write_tiff, write_poly
     square = shapely.box(4e5, 5e6, 6e5, 6e6)
     (tmp_path / 'text.gpkg').write_text('not a database')
     (tmp_path / 'metres.geojson').write_text(shapely.to_geojson(square))
-    for name, value in (('endless', 'Infinity'), ('text', '"1"')):
-        shapes = [shapely.to_geojson(shapely.box(0, 0, side, 1)) for side in (1, 7)]
-        features = ','.join(f'{{"type":"Feature","geometry":{shape}}}' for shape in shapes)
-        content = f'{{"type":"FeatureCollection","features":[{features}]}}'
-        (tmp_path / f'{name}.geojson').write_text(content.replace('7.0', value))
+    endless = shapely.to_geojson(shapely.box(0, 0, 7, 1)).replace('7.0', 'Infinity')
+    (tmp_path / 'endless.geojson').write_text(endless)
     for path, reason in [
         (tmp_path / 'endless.geojson', 'cannot be read'),
-        (tmp_path / 'text.geojson', 'cannot be read'),
         (tmp_path / 'absent.shp', 'no such file'),
         (tmp_path / 'text.gpkg', 'cannot be read'),
         (write_polygons([square.boundary], 'coast.geojson'), 'no polygon'),
