@@ -132,6 +132,11 @@ SUITES: dict[str, dict[str, Row]] = dict(
         'bic-fast, then MSTAR': Row('bic/resnet18-fast_acd-mstar_b4inc1'),
         'sddc-fast, then MSTAR': Row('sddc/resnet18-fast_acd-mstar_b4inc1-5shot', draws=3),
     },
+    transfer={
+        f'{name}, MSTAR then {data}': Row(f'{config}_mstar-{data.lower()}_b10inc1')
+        for name, config in (('recommended', 'recommended/classifier'), ('sarcnn', 'incsar/sarcnn'))
+        for data in ('SAMPLE', 'FUSAR')
+    },
     recommended={
         'B4Inc1, 3 orders': Row(f'{BEST}_b4inc1', draws=3, vary='order'),
         'B2Inc2, 30% of the chips': Row(f'{BEST}_b2inc2', {'train_dataloader.dataset.share': 0.3}),
@@ -142,7 +147,7 @@ SUITES: dict[str, dict[str, Row]] = dict(
 
 def measure(row: Row, data: Path, folder: Path) -> list[Any]:
     """With several draws, the seconds are those of the first, which trains the shared base."""
-    joined, acd = 'acd-mstar' in row.config, '_acd_' in row.config
+    joined, acd = 'acd-mstar' in row.config or '_mstar-' in row.config, '_acd_' in row.config
     root = data if joined else data / ('sar-acd' if acd else 'mstar')
     if row.draws == 1:
         results = run(f'{row.config}.py', root, folder, row.overrides)

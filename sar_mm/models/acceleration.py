@@ -5,17 +5,11 @@ from __future__ import annotations
 import os
 
 import torch
-from mmcv.cnn import Conv2d, ConvModule
-from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from sar_mm.models.backbones import TimmStages
-
 #: Below these, Winograd's transforms cost more than they save.
 MIN_CHANNELS, MIN_PIXELS = 64, 400
-# Subclasses may compute something else, such as a convolution with standardised weights.
-_PLAIN_CONVS = (nn.Conv2d, Conv2d)
 
 
 def optimise_for_inference(model: nn.Module) -> None:
@@ -37,6 +31,14 @@ def optimise_for_inference(model: nn.Module) -> None:
 
 def fold_batch_norms(model: nn.Module) -> None:
     """Only where a norm is known to follow its convolution: in other networks it may not."""
+    if not any(type(module) is nn.BatchNorm2d for module in model.modules()):
+        return
+    # These are slow to import, and a model with no batch norm may not need them.
+    from mmcv.cnn import ConvModule
+    from timm.models.resnet import BasicBlock, Bottleneck, ResNet
+
+    from sar_mm.models.backbones import TimmStages
+
     for module in list(model.modules()):
         if isinstance(module, ConvModule) and module.order[:2] == ('conv', 'norm'):
             _fold(module, 'conv', module.norm_name or '')
@@ -49,8 +51,11 @@ def fold_batch_norms(model: nn.Module) -> None:
 
 
 def _fold(owner: nn.Module, conv_name: str, norm_name: str) -> None:
+    from mmcv.cnn import Conv2d
+
     conv, norm = getattr(owner, conv_name, None), getattr(owner, norm_name, None)
-    if type(conv) in _PLAIN_CONVS and type(norm) is nn.BatchNorm2d:
+    # A subclass may compute something else, such as a convolution with standardised weights.
+    if type(conv) in (nn.Conv2d, Conv2d) and type(norm) is nn.BatchNorm2d:
         setattr(owner, conv_name, fuse_conv_bn_eval(conv, norm))
         setattr(owner, norm_name, nn.Identity())
 

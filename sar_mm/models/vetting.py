@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from sar_mm.errors import ModelFileError
-from sar_mm.registry import SCOPE
+from sar_mm.registry import SCOPE, find_type
 
 _SCOPES = ('mmengine', SCOPE, 'mmdet', 'mmpretrain')
 # Named by `type` in a detector's test settings, but in no registry.
@@ -63,17 +63,9 @@ def _is_registered(name: Any, kinds: tuple[str, ...]) -> bool:
     scope, _, key = name.rpartition('.')
     if scope and scope not in _SCOPES:
         return False
+    if name in _OPERATORS or (scope in ('', SCOPE) and find_type(key, kinds, SCOPE)):
+        return True
     # mmcv fills mmengine's own registries.
     import_module('mmcv.cnn')
     # A name with no scope may belong to a part, such as mmdet's head, that builds in its own.
-    return name in _OPERATORS or any(
-        _holds(getattr(import_module(f'{member}.registry'), kind, None), key)
-        for member in ([scope] if scope else _SCOPES)
-        for kind in kinds
-    )
-
-
-def _holds(registry: Any, key: str) -> bool:
-    if registry is not None and registry.parent is not None:
-        registry.import_from_location()
-    return registry is not None and key in registry.module_dict
+    return any(find_type(key, kinds, member) for member in ([scope] if scope else _SCOPES))

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from mmpretrain.models.backbones import TIMMBackbone
 from torch import Tensor, nn
 
 from sar_mm.errors import ConfigError
@@ -22,7 +21,7 @@ def is_timm_architecture(name: Any, options: Mapping[str, Any]) -> bool:
     return isinstance(name, str) and ':' not in name and timm.is_model(name) and not reads_files
 
 
-def _any_input_size(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+def any_input_size(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options with which timm's transformers take images of other sizes than they had."""
     if 'img_size' in options or not timm.is_model(name):
         return {}
@@ -32,24 +31,11 @@ def _any_input_size(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
     return dict(dynamic_img_size=True) if family in ('vision_transformer', 'deit', 'eva') else {}
 
 
-def _channels_first(net: nn.Module, outputs: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]:
+def channels_first(net: nn.Module, outputs: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """A timm model's outputs as a tuple, with any maps as B×C×H×W."""
     outputs = [outputs] if isinstance(outputs, Tensor) else outputs
     is_last = getattr(net, 'output_fmt', None) == 'NHWC'
     return tuple(x.permute(0, 3, 1, 2) if is_last and x.ndim == 4 else x for x in outputs)
-
-
-@MODELS.register_module('TIMMBackbone')
-class StockTimmBackbone(TIMMBackbone):
-    """mmpretrain's ``TIMMBackbone``, for any input size, and with Swin's maps channels first."""
-
-    def __init__(self, model_name: str, **kwargs: Any) -> None:
-        try:
-            super().__init__(model_name, **{**_any_input_size(model_name, kwargs), **kwargs})
-        except (OSError, RuntimeError) as error:
-            raise ConfigError(f'timm cannot build or load {model_name}: {error}') from error
-
-    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        return _channels_first(self.timm_model, super().forward(images))
 
 
 @MODELS.register_module()
@@ -79,7 +65,7 @@ class TimmBackbone(PartlyFrozen):
             options.update(num_classes=0)
         else:
             options.update(features_only=True, out_indices=tuple(out_indices))
-        options = {**_any_input_size(name, options), **options, 'in_chans': 1}
+        options = {**any_input_size(name, options), **options, 'in_chans': 1}
         super().__init__(timm.create_model(name, **options), frozen)
         self.name, self.pretrained, self.options = name, pretrained, options
         self.out_channels: list[int] | None = (
@@ -112,7 +98,7 @@ class TimmBackbone(PartlyFrozen):
         self.net.load_state_dict({k: saved.get(k, v) for k, v in self.net.state_dict().items()})
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        return _channels_first(self.net, self.net(images))
+        return channels_first(self.net, self.net(images))
 
 
 @MODELS.register_module()

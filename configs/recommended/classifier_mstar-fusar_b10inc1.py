@@ -1,0 +1,5 @@
+_base_ = [
+    '../_base_/recipes/recommended_classifier.py',
+    '../_base_/data/mstar_fusar.py',
+    '../_base_/protocols/mstar-fusar_b10inc1.py',
+]
