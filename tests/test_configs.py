@@ -5,8 +5,10 @@ import pytest
 import torch
 
 from sar_mm.apis.scripts import config_parser
+from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.layouts import build_layout
 from sar_mm.engine import load_phases, shipped_config
+from sar_mm.files import tensor_digest
 from sar_mm.models import build_model
 from sar_mm.models.building import without_downloads
 from sar_mm.registry import STEPS
@@ -37,26 +39,34 @@ def test_every_shipped_config_builds(name):
 @pytest.mark.parametrize(
     'name',
     [
-        'incsar/incsar-fast_mstar_b4inc1.py',
+        'incsar/incsar_mstar_b4inc1.py',
         'bic/resnet18-fast_mstar_b2inc2.py',
         'sddc/resnet18-fast_mstar_b4inc1-5shot.py',
     ],
 )
-def test_each_documented_ablation_changes_the_config_and_builds(name):
-    def settings(overrides):
-        return [phase.config for phase in load_phases(ROOT / name, overrides)[:2]]
+def test_each_documented_ablation_changes_the_trained_model(name, chips, tmp_path):
+    def trained(ablation):
+        # The length and the download are not what an ablation is about.
+        overrides = {
+            key: False if key.endswith('pretrained') else value
+            for key, value in ablation.items()
+            if key != 'train_cfg.max_epochs'
+        }
+        overrides['phases'] = [['ship', 'bridge'], ['oilcan']]
+        overrides['test_dataloader.dataset.sources'] = {}
+        tiny.train_classifier(name, chips, tmp_path, overrides)
+        saved = ModelFile.load(tmp_path / 'model.pth')
+        return tensor_digest(*saved.weights.values())
 
     readme = (ROOT / name).with_name('README.md').read_text('utf-8')
-    ablations = re.findall(r'`([a-z_.]+=[^`]+)`', readme)
+    ablations = dict.fromkeys(re.findall(r'`([a-z_.]+=[^`]+)`', readme))
     assert len(ablations) >= 3
+    usual, unchanged = trained({}), []
     for text in ablations:
-        overrides = (
-            config_parser('').parse_args(['', '--cfg-options', *shlex.split(text)]).cfg_options
-        )
-        # The fast recipe already freezes the ViT.
-        assert settings(overrides) != settings({}) or "frozen=\"['']" in text
-        for phase in load_phases(ROOT / name, overrides)[:2]:
-            build_model(without_downloads(phase.config['model']), phase.protocol)
+        arguments = config_parser('').parse_args(['', '--cfg-options', *shlex.split(text)])
+        if trained(arguments.cfg_options) == usual:
+            unchanged.append(text)
+    assert not unchanged
 
 
 def test_the_contract_tests_cover_every_method():

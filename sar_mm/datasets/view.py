@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import copy
-import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -13,83 +12,19 @@ from typing import Any, Self
 from mmengine import DefaultScope
 from mmengine.dataset import BaseDataset, Compose
 
-from sar_mm.datasets.layouts import build_layout
-from sar_mm.datasets.samples import Listing, Problem, Sample, share_of, wrong_size
-from sar_mm.datasets.upstream import read_stock_dataset
+from sar_mm.datasets.catalog import Catalog
+from sar_mm.datasets.samples import Problem, Sample, wrong_size
+from sar_mm.datasets.validation import is_held_out
 from sar_mm.errors import ConfigError, DataError
-from sar_mm.files import data_digest, file_digest
-from sar_mm.imagery import Reading, Scaling, image_size
-from sar_mm.imagery.discovery import image_files
+from sar_mm.files import data_digest
+from sar_mm.imagery import Reading, Scaling
 from sar_mm.protocol import Protocol, class_key
 from sar_mm.registry import DATASETS, SCOPE
 
 PROBLEMS_SHOWN = 10
-# Any seed but the test split's, so that the two cuts are independent.
-VALIDATION_SEED = 7919
 #: The arguments of a dataset that a config gives at its top level.
 _SHARED = ('data_root', 'sources', 'scaling', 'validation', 'skip_missing', 'seeds')
 _SHARED += ('revisit', 'exclude', 'complete')
-
-
-def is_held_out(sample: Sample, share: float) -> bool:
-    """Whether a training sample falls in the validation cut."""
-    return share_of(sample.group or sample.id, VALIDATION_SEED) < share
-
-
-def validation_cut(samples: Sequence[Sample], share: float) -> Callable[[Sample], bool]:
-    """A test for about this share of each class. An image or a group stays on one side.
-
-    Every class keeps at least one sample to train on, and a very small class keeps them all.
-    """
-    if not 0 < share < 1:
-        raise ConfigError(f'val_share is a share between 0 and 1, not {share}.')
-    names: dict[Any, set[str]] = defaultdict(set)
-    for sample in sorted(samples, key=lambda sample: share_of(sample.id, VALIDATION_SEED)):
-        names[sample.group or sample.path].update(map(class_key, sample.taught_names or ['']))
-    counts = Counter(name for own in names.values() for name in own)
-    room = {name: min(round(share * count), count - 1) for name, count in counts.items()}
-    held = set()
-    for group, own in names.items():
-        if all(room[name] > 0 for name in own):
-            held.add(group)
-            room.update({name: room[name] - 1 for name in own})
-    return lambda sample: (sample.group or sample.path) in held
-
-
-class Catalog:
-    """Reads each listing, and measures and hashes each file, once, however many phases ask."""
-
-    def __init__(self) -> None:
-        #: For a model to keep the features of test chips that later phases score again.
-        self.features: dict[Any, Any] = {}
-        self._listings: dict[str, Listing] = {}
-        self._digests: dict[Path, str] = {}
-        self._sizes: dict[Path, tuple[int, int]] = {}
-
-    def listing(self, layout: Mapping[str, Any], root: Path, split: str) -> Listing:
-        key = json.dumps([layout, root, split], sort_keys=True, default=str)
-        if key not in self._listings:
-            self._listings[key] = self._read(layout, root, split)
-        return self._listings[key]
-
-    @staticmethod
-    def _read(config: Mapping[str, Any], root: Path, split: str) -> Listing:
-        if 'dataset' in config:
-            return read_stock_dataset(config['dataset'], root)
-        layout = build_layout(config)
-        if split == 'held-out':
-            split = 'test' if layout.has_splits(root) else 'all'
-        return layout.read(root, split)
-
-    def size(self, path: Path) -> tuple[int, int]:
-        if path not in self._sizes:
-            self._sizes[path] = image_size(path)
-        return self._sizes[path]
-
-    def digest(self, path: Path) -> str:
-        if path not in self._digests:
-            self._digests[path] = ''.join(map(file_digest, image_files(path)))
-        return self._digests[path]
 
 
 class PhaseDataset(BaseDataset):

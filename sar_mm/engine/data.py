@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from sar_mm.checkpoint import ModelFile
+from sar_mm.datasets.catalog import Catalog
 from sar_mm.datasets.inspection import find_duplicates
-from sar_mm.datasets.view import Catalog, PhaseDataset, abridge, build_dataset, validation_cut
+from sar_mm.datasets.validation import validation_cut
+from sar_mm.datasets.view import PhaseDataset, abridge, build_dataset
 from sar_mm.engine.phases import Phase
 from sar_mm.engine.settings import Role, Settings, combined, select
 from sar_mm.errors import ConfigError, DataError, building
@@ -62,7 +64,8 @@ class DataSource:
             val = self._build(phase, 'val')
             return whole, val if len(val) else None
         is_held = validation_cut(whole.samples, config.get('val_share', 0.1))
-        if not any(map(is_held, whole.samples)):
+        held = (name for sample in filter(is_held, whole.samples) for name in sample.taught_names)
+        if not any(map(whole.wants, held)):
             whole.notes.append('There are too few samples to spare any, so none are validated.')
             return whole, None
         own = dict(_location(config), split=whole.split, wanted=whole.wanted, keep=is_held)
@@ -71,27 +74,26 @@ class DataSource:
 
     @building('data set')
     def _build(self, phase: Phase, use: str, **arguments: Any) -> PhaseDataset:
-        config = phase.config
-        dataset = config['train_dataloader' if use == 'train' else 'test_dataloader']['dataset']
-        if use == 'val':
-            dataset = _validation_options(config)
-        if use != 'train' and config.get('validation') and dataset.get('sources') != {}:
-            dataset = {**dataset, **_location(config)} if 'split' not in arguments else dataset
-        reading = Reading(**config.get('imagery') or {}, profile=self.profile)
-        config = {
-            **config,
-            f'{"train" if use == "train" else "test"}_dataloader': dict(dataset=dataset),
-        }
-        test_mode = use != 'train'
-        return build_dataset(
-            config, phase.protocol, test_mode, self.catalog, reading=reading, **arguments
-        )
+        config, test_mode = phase.config, use != 'train'
+        loader = 'test_dataloader' if test_mode else 'train_dataloader'
+        dataset = _validation_options(config) if use == 'val' else config[loader]['dataset']
+        if test_mode and 'split' not in arguments:
+            dataset = _scored(config, dataset)
+        arguments['reading'] = Reading(**config.get('imagery') or {}, profile=self.profile)
+        config = {**config, loader: dict(dataset=dataset)}
+        return build_dataset(config, phase.protocol, test_mode, self.catalog, **arguments)
 
 
 def _location(config: Settings) -> Settings:
     """Where the training data is."""
     own = {**config, **config['train_dataloader']['dataset']}
     return {key: own[key] for key in ('data_root', 'sources') if key in own}
+
+
+def _scored(config: Settings, dataset: Settings) -> Settings:
+    """With ``validation``, scores come from the training data, wherever the test data is."""
+    is_moved = config.get('validation') and dataset.get('sources') != {}
+    return {**dataset, **_location(config)} if is_moved else dataset
 
 
 def _validation_options(config: Settings) -> Settings:
@@ -108,9 +110,7 @@ def _validation_options(config: Settings) -> Settings:
 def describe_test_data(phase: Phase) -> Settings:
     """What ``recorded_test_data`` needs, since the model file does not say where data is."""
     record = select(phase.config, lambda setting: setting.role is Role.DATA)
-    own = record.get('test_dataloader', {}).get('dataset', {})
-    if record.get('validation') and own.get('sources') != {}:
-        own = {**own, **_location(phase.config)}
+    own = _scored(phase.config, record.get('test_dataloader', {}).get('dataset', {}))
     record = {k: v for k, v in {**record, **own}.items() if not k.endswith(('loader', 'increment'))}
     return dict(record, data_root=str(Path(record.get('data_root', '')).expanduser().absolute()))
 

@@ -134,7 +134,7 @@ class DrawHook(Hook):
     def after_test_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Sequence[Any] = ()
     ) -> None:
-        classes = runner.phase.protocol.classes
+        classes, reading = runner.phase.protocol.classes, runner.test_dataloader.dataset.reading
         for output in outputs:
             if 'pred_instances' in output:
                 found = output.pred_instances[output.pred_instances.scores >= self.score_thr]
@@ -147,7 +147,7 @@ class DrawHook(Hook):
                 dict(box=box, label=classes[label], score=score, unknown=False)
                 for box, label, score in zip(*rows, strict=True)
             ]
-            picture = draw_scene(Path(output.img_path), predictions, classes)
+            picture = draw_scene(Path(output.img_path), predictions, classes, reading)
             # The number tells apart images of one name in different folders.
             name = f'{Path(output.img_path).stem}-{output.img_id}.png'
             with atomic_write(self.out_dir / name) as stream:

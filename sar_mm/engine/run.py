@@ -21,21 +21,19 @@ from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.view import PhaseDataset
 from sar_mm.engine.checkpoints import Resume
 from sar_mm.engine.checks import check_overrides, check_settings, rehearse
-from sar_mm.engine.config_files import overridden
 from sar_mm.engine.data import DataSource, PhaseData, describe_test_data
 from sar_mm.engine.fingerprint import scoring_fingerprint, training_fingerprint
 from sar_mm.engine.phases import Phase
+from sar_mm.engine.restating import as_configured, restated, with_default_tiling
 from sar_mm.engine.runner import PhaseRunner
 from sar_mm.engine.scoring import scalars
-from sar_mm.engine.settings import Role, Settings, replaced, select, setting_of
-from sar_mm.engine.stored import stored_settings
+from sar_mm.engine.settings import Settings
 from sar_mm.engine.work_dir import WorkDir
 from sar_mm.errors import MISTAKES, ConfigError, DataError, ModelFileError, blame_config
 from sar_mm.evaluation.metrics import no_scores
 from sar_mm.evaluation.results import summarise_phase, summarise_run
 from sar_mm.files import data_digest, file_digest
 from sar_mm.inference import select_device
-from sar_mm.inference.windows import geometry_of, tiling_like
 from sar_mm.registry import SCOPE
 
 
@@ -88,6 +86,7 @@ def train(
     """
     work = WorkDir(Path(work_dir).expanduser(), borrow_from)
     source = None if previous is None else Path(previous).expanduser()
+    phases = list(map(_drawn_apart, phases))
     with _session(phases[-1].config):
         saved, pending = None, list(phases)
         if source is not None:
@@ -98,7 +97,7 @@ def train(
         run = _Run(work, saved, source and file_digest(source), quiet)
         # Every phase's data is checked before the first of them starts.
         data = [run.source.phase_data(phase) for phase in pending]
-        pending = list(_with_tiling(pending, data, saved))
+        pending = list(with_default_tiling(pending, data, saved))
         resume = resume or bool(phases[-1].config.get('resume'))
         with work.locked():
             work.protect(source)
@@ -108,9 +107,9 @@ def train(
                 run.advance(pending[index:], data[index:], resume, force)
             results, last = summarise_run(run.metric, run.summaries), pending[-1]
             assert run.saved is not None
-            restated = _restated(run.saved, last)
-            restated = None if restated.config == run.saved.config else restated
-            work.publish(last.number, results, restated, describe_test_data(last))
+            final = restated(run.saved, last)
+            changed = None if final.config == run.saved.config else final
+            work.publish(last.number, results, changed, describe_test_data(last))
     return results
 
 
@@ -135,7 +134,7 @@ def score(
     _require_prefix(saved, Path(model), phases)
     phase = phases[len(saved.phases) - 1]
     check_overrides(phase)
-    saved = _as_configured(saved, phase)
+    saved = as_configured(saved, phase)
     with _session(phase.config), tempfile.TemporaryDirectory() as temporary:
         run = _Run(WorkDir(Path(work_dir or temporary).expanduser()), saved, None, quiet)
         run.score_model(phase, saved)
@@ -178,7 +177,7 @@ class _Run:
             )
             self.saved = ModelFile.load(self.work.model(phase.number))
             if record.get('test') != test_digest or phase.config.get('show_dir'):
-                scores = self._score(phase, _restated(self.saved, phase), data.test)
+                scores = self._score(phase, restated(self.saved, phase), data.test)
                 record.update(test=test_digest, scores=scores)
         self.work.save_record(phase.number, record)
         self.digest = record['model']
@@ -225,22 +224,11 @@ class _Run:
             print(message, file=sys.stderr if self.quiet else sys.stdout, flush=True)
 
 
-def _with_tiling(
-    phases: Sequence[Phase], data: Sequence[PhaseData], previous: ModelFile | None
-) -> Iterator[Phase]:
-    """A detector that resizes its input gets tiles of the size of its first training scenes."""
-    tiling = previous.config.get('tiling') if previous else None
-    for phase, own in zip(phases, data, strict=True):
-        resizes = own.whole.task == 'detection' and geometry_of(phase.config)
-        if resizes and own.whole.samples and (tiling or phase.number == 1):
-            usual = tiling_like(map(own.whole.size_of, own.whole.samples))
-            # A scene somewhat larger than any in training is still taken whole.
-            whole = max(2 * usual['whole'], (tiling or {}).get('whole', 0))
-            default = dict(tiling=dict(tiling or usual, whole=whole))
-            lasting = phase.lasting and {**default, **phase.lasting}
-            phase = replace(phase, config={**default, **phase.config}, lasting=lasting)
-        tiling = phase.config.get('tiling')
-        yield phase
+def _drawn_apart(phase: Phase) -> Phase:
+    """Each phase draws its pictures into a folder of its own."""
+    if not (folder := phase.config.get('show_dir')):
+        return phase
+    return replace(phase, config=dict(phase.config, show_dir=f'{folder}/phase-{phase.number}'))
 
 
 def _storable(metrics: dict[str, Any]) -> dict[str, Any]:
@@ -250,34 +238,6 @@ def _storable(metrics: dict[str, Any]) -> dict[str, Any]:
     main = {k: metrics[k] for k in ('metric', 'per_class', 'weights', 'confusion') if k in metrics}
     others = {k: v for k, v in scalars(metrics).items() if k.split('/')[0] != main['metric']}
     return dict(main, metrics=others) if others else main
-
-
-def _restated(saved: ModelFile, phase: Phase) -> ModelFile:
-    """A model with the phase's evaluation settings, and its plan for later phases."""
-    now = stored_settings(phase.lasting or phase.config)
-    config = replaced(saved.config, now, lambda setting: setting.role is Role.EVALUATION)
-    config.pop('increment', None)
-    return replace(saved, config={**config, **{k: now[k] for k in now.keys() & {'increment'}}})
-
-
-def _as_configured(saved: ModelFile, phase: Phase) -> ModelFile:
-    """A model from another config keeps its own evaluation settings, apart from overrides."""
-
-    def network(config: Settings) -> Settings:
-        parts = select(stored_settings(config), lambda setting: setting.role is Role.MODEL)
-        return dict(model=parts['model'], scaling=parts.get('scaling'))
-
-    if network(saved.config) == network(phase.config):
-        tiling = {key: saved.config[key] for key in saved.config.keys() & {'tiling'}}
-        return _restated(saved, replace(phase, config={**tiling, **phase.config}))
-    config = saved.config
-    for key, value in phase.overrides.items():
-        setting = setting_of(key)
-        if setting and setting.stored and setting.outlives_command:
-            config = overridden(config, {key: value})
-            if network(config) != network(saved.config):
-                raise ConfigError(f'{key} cannot be changed for a model that is already trained.')
-    return replace(saved, config=config)
 
 
 def _require_prefix(saved: ModelFile, path: Path, phases: Sequence[Phase]) -> None:

@@ -11,6 +11,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
+import cv2
 import torch
 from mmengine import Config
 from mmengine.dist import broadcast, is_distributed
@@ -140,7 +141,7 @@ class PhaseRunner(Runner):
             )
         dataset = self.train_dataloader.dataset
         if not self.phase.is_closed_form:
-            with blame_config('The training pipeline fails', *MISTAKES, IndexError):
+            with blame_config('The training pipeline fails', *MISTAKES, IndexError, cv2.error):
                 dataset[0]
         # Reading the property builds the loop and its metrics.
         _ = self.test_loop

@@ -88,7 +88,7 @@ SETTINGS: dict[str, Setting] = {
         SCHEDULE,
         'More hooks. Only `EMAHook` and `EarlyStoppingHook` are stored.',
         True,
-        ('HOOKS', 'MODELS'),
+        ('HOOKS',),
     ),
     'data_root': Setting(DATA, "The data set's own folder."),
     'sources': Setting(DATA, '[Layouts](data.md) by name, each with a `folder` and `classes`.'),

@@ -11,9 +11,11 @@ from sar_mm.engine.settings import SETTINGS, Settings, select
 from sar_mm.errors import ModelFileError
 from sar_mm.models.building import without_downloads
 from sar_mm.models.vetting import require_registered
+from sar_mm.registry import SCOPE, find_type
 
-#: Other hooks can read and write files, so a model file may not name them.
+#: Upstream's other hooks and metrics can read and write files, so a model file may not name them.
 _STORED_HOOKS = ('EMAHook', 'EarlyStoppingHook')
+_STORED_STOCK_METRICS = ('CocoMetric', 'VOCMetric', 'Accuracy', 'SingleLabelMetric')
 
 
 def stored_settings(config: Settings) -> Settings:
@@ -23,14 +25,22 @@ def stored_settings(config: Settings) -> Settings:
         if hooks := part.get('custom_hooks'):
             part['custom_hooks'] = [hook for hook in hooks if hook.get('type') in _STORED_HOOKS]
         for key in part.keys() & {'val_evaluator', 'test_evaluator'}:
-            part[key] = _without_files(part[key])
+            part[key] = _stored_metrics(part[key])
     return stored
 
 
-def _without_files(metric: Any) -> Any:
-    if isinstance(metric, dict):
-        return {k: _without_files(v) for k, v in metric.items() if not re.search('file|dir', k)}
-    return list(map(_without_files, metric)) if isinstance(metric, list) else metric
+def _stored_metrics(evaluator: Any) -> list[Settings]:
+    def is_safe(name: str) -> bool:
+        is_own = find_type(name, ['METRICS'], SCOPE) and '.' not in name
+        return is_own or name.partition('.')[2] in _STORED_STOCK_METRICS
+
+    if isinstance(evaluator, dict):
+        evaluator = evaluator.get('metrics', [evaluator])
+    return [
+        {key: value for key, value in metric.items() if not re.search('file|dir|path', key)}
+        for metric in evaluator or ()
+        if isinstance(metric, dict) and is_safe(str(metric.get('type')))
+    ]
 
 
 def settings_to_continue(saved: ModelFile) -> Settings:
@@ -52,4 +62,6 @@ def settings_to_continue(saved: ModelFile) -> Settings:
         # What is left of the standard hooks is a few numbers and names, with no type.
         if key != 'default_hooks':
             require_registered(value, *SETTINGS[key].kinds)
+    for hook in settings.get('custom_hooks') or ():
+        require_registered([dict(type=hook[key]) for key in hook.keys() & {'ema_type'}], 'MODELS')
     return dict(settings, scaling=saved.scaling)

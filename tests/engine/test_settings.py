@@ -13,7 +13,8 @@ from mmengine.hooks import Hook
 from sar_mm.checkpoint import ModelFile
 from sar_mm.engine import load_phases, shipped_config, train
 from sar_mm.engine.settings import SETTINGS, Role
-from sar_mm.errors import ConfigError, SarMMError
+from sar_mm.engine.stored import settings_to_continue
+from sar_mm.errors import ConfigError, ModelFileError, SarMMError
 from sar_mm.files import tensor_digest
 from sar_mm.registry import HOOKS
 from tests import tiny
@@ -197,7 +198,7 @@ PROBES = {
         loader('prefetch_factor'), 5, key=f'{TRAIN}.prefetch_factor', **WORKERS
     ),
     'device': changes('cannot be used', 'cuda:99'),
-    'show_dir': changes(lambda run: len(list(run.folder.glob('drawn/*.png'))), 'drawn'),
+    'show_dir': changes(lambda run: len(list(run.folder.glob('drawn/phase-1/*.png'))), 'drawn'),
     'launcher': changes('launcher cannot start', 'slurm'),
     'env_cfg': changes('runner cannot be built', dict(mp_cfg=dict(colour=1))),
     'compile': changes('compile', 'yes'),
@@ -310,6 +311,35 @@ def test_a_model_file_holds_no_path(chips, tmp_path):
     assert b'secret' not in content and b'.png' not in content
     increment = ModelFile.load(tmp_path / 'secret-run/model.pth').config['increment']
     assert increment == dict(train_cfg=dict(max_epochs=2))
+
+
+@pytest.mark.parametrize(
+    'hostile',
+    [
+        dict(custom_hooks=[dict(type='EMAHook', ema_type='subprocess.run')]),
+        dict(val_cfg=dict(type='subprocess.run')),
+        dict(train_dataloader=dict(wrappers=[dict(type='subprocess.run')])),
+    ],
+)
+def test_a_stored_setting_cannot_name_a_function(hostile, classifier_run):
+    saved = ModelFile.load(classifier_run / 'model.pth')
+    saved.config.update(hostile)
+    with pytest.raises(ModelFileError, match=r'subprocess\.run'):
+        settings_to_continue(saved)
+
+
+def test_stored_hooks_and_metrics_that_could_open_files_are_dropped(classifier_run):
+    saved = ModelFile.load(classifier_run / 'model.pth')
+    coco = dict(type='mmdet.CocoMetric', outfile_prefix='secret')
+    saved.config.update(
+        custom_hooks=[dict(type='ProfilerHook', json_trace_path='secret')],
+        default_hooks=dict(logger=dict(out_dir='secret'), checkpoint=dict(out_dir='secret')),
+        test_evaluator=[
+            coco,
+            dict(type='mmdet.CocoOccludedSeparatedMetric', occluded_ann='secret'),
+        ],
+    )
+    assert 'secret' not in str(settings_to_continue(saved))
 
 
 def test_the_reference_page_is_current():

@@ -1,5 +1,6 @@
 """The scripts under tools/, and plug-ins as a researcher writes them."""
 
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -140,3 +141,14 @@ def test_pictures_are_drawn_and_kept(tool, gfl_run):
     hook = ['type=DetVisualizationHook', 'draw=True', 'test_out_dir=drawn']
     tool('test.py', model, options=[f'default_hooks.visualization.{pair}' for pair in hook])
     assert len(list(Path('run').rglob('drawn/*.jpg'))) == 4
+
+
+def test_the_tutorials_plug_in_trains(scenes, tmp_path):
+    page = (TOOLS.parent / 'docs/tutorial-researchers.md').read_text('utf-8')
+    blocks = re.findall(r'```python\n(.*?)```', page, re.DOTALL)
+    for name, block in zip(('my_loss.py', 'my_config.py'), blocks, strict=True):
+        (tmp_path / name).write_text(block)
+    (tmp_path / 'configs').symlink_to(shipped_config(''))
+    few = {f'{use}_dataloader.dataset.indices': 4 for use in ('train', 'test')}
+    tiny.train_detector(tmp_path / 'my_config.py', scenes, tmp_path, few)
+    assert 'loss_mine_l1' in next(tmp_path.glob('phase-2/*/*.log')).read_text()

@@ -10,7 +10,7 @@ from mmengine.hooks import Hook
 import sar_mm
 from sar_mm.datasets.samples import Box, Sample
 from sar_mm.datasets.synthetic.simulator import simulate_scenes
-from sar_mm.datasets.view import validation_cut
+from sar_mm.datasets.validation import validation_cut
 from sar_mm.engine import load_phases, score, shipped_config
 from sar_mm.errors import ConfigError
 from sar_mm.evaluation.metrics import TopOne
@@ -106,6 +106,15 @@ def test_a_resumed_run_equals_an_unbroken_one(more, chips, tmp_path):
         ({'increment.optim_wrapper.optimizer.type': 'Absent'}, 'optimiser cannot be built'),
         ({'increment.custom_hooks': [dict(type='EarlyStoppingHook', monitor='a')]}, 'no score'),
         ({'model.neck': dict(type='torch.nn.modules.Identity')}, 'would not open again'),
+        (
+            {
+                'train_dataloader.dataset.pipeline': [
+                    dict(type='LoadSarImage'),
+                    dict(type='mmdet.YOLOXHSVRandomAug'),
+                ]
+            },
+            'pipeline fails',
+        ),
         ({'default_hooks.teacher': None}, 'not removed'),
     ],
 )

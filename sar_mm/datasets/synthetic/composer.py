@@ -13,7 +13,7 @@ from sar_mm.datasets.layouts import build_layout, recognise
 from sar_mm.datasets.samples import Box, Sample
 from sar_mm.datasets.synthetic.cutouts import Cutout, normalised_centre, opacity_of, target_mask
 from sar_mm.datasets.synthetic.writing import Picture, require_empty, write_voc
-from sar_mm.datasets.view import is_held_out
+from sar_mm.datasets.validation import is_held_out
 from sar_mm.errors import DataError
 from sar_mm.imagery import read_amplitude
 from sar_mm.protocol import Protocol, class_key
