@@ -19,7 +19,7 @@ from sar_mm.evaluation.review.thumbnails import thumbnail
 from sar_mm.files import atomic_write
 from sar_mm.progress import progress
 
-#: A page shows the first of its targets, up to this many. Each takes 3 to 10 kB.
+#: A page shows the first of its targets, up to this many.
 MAX_TARGETS = 20_000
 
 

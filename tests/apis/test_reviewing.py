@@ -118,16 +118,22 @@ def test_keys_and_mouse_on_a_large_page(browser, tmp_path):
     def captions():
         return browser.texts('.card > span')[:4]
 
-    guess, ship, tank, rejected = 'unknown (ship 0.00)', '✓ ship', '✓ Tank', '✗ rejected'
+    guess, ship, tank, rejected = 'ship? 0.00', '✓ ship', '✓ Tank', '✗ rejected'
     browser.press('r', 'ArrowRight', '2')
     assert captions() == [rejected, guess, tank, guess]
     browser.press('A', 'p')
     assert captions() == [rejected, ship, tank, ship]
+    browser.press('L')
+    browser.type('barge')
+    browser.click('#relabel button')
+    browser.press('p')
+    assert captions() == [rejected, '✓ barge', tank, '✓ barge']
+    browser.press('u')
     browser.click('#scope-group')
     browser.click('#name')
     browser.type(' tank ')
     browser.click('#relabel button')
-    assert len(browser.texts('.card')) < 500
+    assert len(browser.texts('.card')) <= 200
     assert browser.evaluate('document.getElementById("scope-target").checked')
     browser.click('#target-6')
     browser.click('#reject')
@@ -141,7 +147,7 @@ def test_keys_and_mouse_on_a_large_page(browser, tmp_path):
     browser.click('#undo')
     assert captions() == [rejected, ship, tank, ship]
     browser.press('n', 'R')
-    assert browser.texts('#progress') == ['3 accepted, 4997 rejected, 0 undecided']
+    assert browser.texts('#progress') == ['3 accepted, 201 rejected, 4796 undecided']
 
 
 def test_unknown_groups_come_first_and_then_the_least_certain(tmp_path):

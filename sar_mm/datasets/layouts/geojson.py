@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -178,12 +178,12 @@ def _place(
     stated = sorted({*namesakes, *(image for images in named.values() for image in images)})
     scenes = stated or [image for image in inventory.images if is_under(image, home)]
     placed: dict[str, tuple[tuple[int, int], dict[int, Box]]] = {}
+    by_scene: dict[str | None, dict[int, _Feature]] = defaultdict(dict)
+    for index, feature in enumerate(layer.features):
+        for owner in named.get(feature.file) or [None]:
+            by_scene[owner][index] = feature
     for image in scenes:
-        own = {
-            index: feature
-            for index, feature in enumerate(layer.features)
-            if image in (named.get(feature.file) or [image])
-        }
+        own = dict(sorted((by_scene[image] | by_scene[None]).items()))
         try:
             placed[image] = _boxes_in(inventory.images[image], own, layer.crs)
         except DataError:
@@ -193,6 +193,12 @@ def _place(
     if len(placed) > 1:
         placed = {i: scene for i, scene in placed.items() if scene[1] or i in stated}
         _refuse_repeated_scenes(source, {image: tuple(scene[1]) for image, scene in placed.items()})
+    drawn = Counter(i for _, boxes in placed.values() for i in boxes if not boxes[i].ignored)
+    if layer.is_predicted and max(drawn.values(), default=0) > 1:
+        raise DataError(
+            f'{source}: a new {layer.features[drawn.most_common(1)[0][0]].name} polygon lies in '
+            'several scenes. Give the name of its scene in its "file" property.'
+        )
     outside = len(layer.features) - len({i for _, boxes in placed.values() for i in boxes})
     if outside and outside == len(layer.features):
         raise DataError(
@@ -214,7 +220,7 @@ def _refuse_repeated_scenes(source: Path, features: dict[str, tuple[int, ...]]) 
     """Scenes of one place at two times do not hold the same targets."""
     first: dict[tuple[int, ...], str] = {}
     for image, indices in features.items():
-        if (other := first.setdefault(indices, image)) != image:
+        if indices and (other := first.setdefault(indices, image)) != image:
             raise DataError(
                 f'{source}: it could label {other} or {image}. Give it the name of its scene, '
                 f'such as {stem_of(other)}.geojson.'
@@ -229,11 +235,17 @@ def _boxes_in(
     with Scene(path) as scene:
         width, height = scene.width, scene.height
         pixels = scene.from_wgs84(np.concatenate([np.empty((0, 2)), *outlines]), crs)
-    boxes, start = {}, 0
-    for index, feature in features.items():
+    boxes: dict[int, Box] = {}
+    if not outlines:
+        return (width, height), boxes
+    # A layer may cover many scenes, so most of its features are far from this one.
+    starts = np.cumsum([0, *map(len, outlines)])
+    low, high = (extreme.reduceat(pixels, starts[:-1]) for extreme in (np.minimum, np.maximum))
+    items = list(features.items())
+    for row in np.flatnonzero(((high >= 0) & (low <= (width, height))).all(1)):
+        index, feature = items[row]
         # Rounding in the file's coordinates moves a corner by a small part of a pixel.
-        points = [(x, y) for x, y in pixels[start : start + len(feature.points)].round(2).tolist()]
-        start += len(points)
+        points = [(x, y) for x, y in pixels[starts[row] : starts[row + 1]].round(2).tolist()]
         if not feature.has_area:
             box = without_area(feature.name, points)
             if 0 <= box.x1 <= width and 0 <= box.y1 <= height:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 
 from sar_mm.datasets.layouts.folders import (
     LABEL_FOLDERS,
@@ -74,7 +75,8 @@ def pair_by_stem(annotations: Collection[str], images: Collection[str]) -> Pairi
     nearby = defaultdict(list)
     for image in images:
         for folder in ancestors(image):
-            nearby[folder, _file_name(_key(image))].append(image)
+            for tail in tails(_key(image))[-2:]:
+                nearby[folder, tail].append(image)
     unpaired = []
     for name in apart:
         found = [] if parent_of(name) in paired_folders else _nearest(name, nearby, taken)
@@ -99,11 +101,12 @@ def _has_same_case(name: str, image: str) -> bool:
 
 
 def _nearest(name: str, nearby: dict[tuple[str, str], list[str]], taken: set[str]) -> list[str]:
-    part, stem = _loose_part(name), _file_name(_key(name))
-    for folder in ancestors(name):
+    part = _loose_part(name)
+    # The folder's name and the stem come before the stem alone.
+    for folder, tail in product(ancestors(name), tails(_key(name))[-2:]):
         found = [
             image
-            for image in nearby.get((folder, stem), [])
+            for image in nearby.get((folder, tail), [])
             if part is None or _loose_part(image) in (None, part)
         ]
         if found:

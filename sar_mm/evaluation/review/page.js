@@ -93,8 +93,9 @@ function labelAsTyped() {
     return;
   }
   const known = classNames.find((name) => name.toLowerCase() === typed.toLowerCase());
-  decide('accepted', known ?? typed, byId('name').dataset.group === 'true');
+  const wholeGroup = byId('name').dataset.group === 'true';
   leaveName();
+  decide('accepted', known ?? typed, wholeGroup);
 }
 
 function enterName(wholeGroup) {
@@ -105,7 +106,6 @@ function enterName(wholeGroup) {
 
 function leaveName() {
   byId('name').value = '';
-  delete byId('name').dataset.group;
   byId('grid').focus({ preventScroll: true });
 }
 
@@ -145,8 +145,7 @@ function picture(target) {
 }
 
 function prediction(target) {
-  const guess = `${target.label} ${target.score.toFixed(2)}`;
-  return target.unknown ? `unknown (${guess})` : guess;
+  return `${target.label}${target.unknown ? '?' : ''} ${target.score.toFixed(2)}`;
 }
 
 function paintCard(card, place) {
@@ -209,7 +208,7 @@ function show(number, place) {
     cards = [];
     byId('grid').replaceChildren();
     byId('main').scrollTop = 0;
-    // A choice that was made for one group must not decide the next by accident.
+    // After naming unknown groups, one key must not decide a whole batch by accident.
     if (!sections[number].unknown) byId('scope-target').checked = true;
   }
   section = number;
@@ -223,8 +222,9 @@ function show(number, place) {
   byId('heading').textContent = title;
   byId('group-size').textContent = `the group of ${count}`;
   byId('detail').replaceChildren(picture(target));
+  const verdict = target.unknown ? 'Unknown. The nearest class' : 'Predicted';
   byId('facts').textContent =
-    `Predicted: ${prediction(target)}\n${content.images[target.image].relative}${where}`;
+    `${verdict}: ${prediction(target)}\n${content.images[target.image].relative}${where}`;
   paintSections();
   paintClasses();
   byId('sections').children[section].scrollIntoView({ block: 'nearest' });
@@ -234,10 +234,7 @@ function show(number, place) {
 
 function onKey(event) {
   if (event.target === byId('name')) {
-    if (event.key === 'Escape') {
-      say('');
-      leaveName();
-    }
+    if (event.key === 'Escape') leaveName();
     return;
   }
   const columns = () => getComputedStyle(byId('grid')).gridTemplateColumns.split(' ').length;
@@ -285,7 +282,11 @@ function start() {
   onClick('clear', (event) => decide(undefined, undefined, event.shiftKey));
   onClick('undo', undo);
   onClick('save', save);
-  byId('name').addEventListener('blur', () => delete byId('name').dataset.group);
+  byId('relabel').addEventListener('focusout', ({ relatedTarget }) => {
+    if (byId('relabel').contains(relatedTarget)) return;
+    if (byId('name').dataset.group === 'true') say('');
+    delete byId('name').dataset.group;
+  });
   byId('relabel').addEventListener('submit', (event) => {
     event.preventDefault();
     labelAsTyped();

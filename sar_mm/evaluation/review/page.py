@@ -18,6 +18,7 @@ import numpy as np
 from sar_mm.evaluation.grouping import group_unknown
 from sar_mm.files import data_digest
 
+KNOWN_PER_BATCH = 200
 _SIGNATURE = b'<meta name="generator" content="sar-mm review">'
 
 
@@ -74,12 +75,7 @@ def render_page(
         download: The name of the saved file.
     """
     numbers = {path: number for number, path in enumerate(images)}
-    sections, start = [], 0
-    for group, members in groupby(target.group for target in targets):
-        title = f'Unknown group {group}' if group else 'Known classes, least certain first'
-        count = len(list(members))
-        sections.append(dict(title=title, start=start, count=count, unknown=bool(group)))
-        start += count
+    sections = _sections(targets)
     shown = [
         dict(
             image=numbers[target.path],
@@ -113,6 +109,20 @@ def render_page(
     text = json.dumps(content, separators=(',', ':')).replace('<', '\\u003c')
     page = Template(template).substitute(policy=policy, style=style, script=script, content=text)
     return page.encode()
+
+
+def _sections(targets: Sequence[Target]) -> list[dict[str, Any]]:
+    """Each unknown group, and then the known targets in batches."""
+    sections, start = [], 0
+    for group, members in groupby(targets, lambda target: target.group):
+        scores = [target.score for target in members]
+        size = len(scores) if group else KNOWN_PER_BATCH
+        for batch in (scores[first : first + size] for first in range(0, len(scores), size)):
+            known = f'Known, scores {batch[0]:.2f} to {batch[-1]:.2f}'
+            title = f'Unknown group {group}' if group else known
+            sections.append(dict(title=title, start=start, count=len(batch), unknown=bool(group)))
+            start += len(batch)
+    return sections
 
 
 def is_review_page(path: Path) -> bool:

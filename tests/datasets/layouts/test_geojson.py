@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from sar_mm.apis.prediction_file import PredictionFile
 from sar_mm.datasets.inspection import inspect_data
 from sar_mm.datasets.samples import Box
+from sar_mm.imagery import Scene
 
 UPRIGHT = [(10, 5), (30, 5), (30, 15), (10, 15)]
 ROTATED = [(25, 10), (41, 22), (35, 30), (19, 18)]
@@ -53,6 +55,45 @@ def test_predictions_edited_in_a_gis(data):
             'b.tif': (['ship'], True),
         }
         assert found['b.tif'].boxes[0][1:5] == (10, 5, 30, 15)
+
+
+def test_what_predict_writes_is_labels_only_as_geojson(data):
+    pyogrio = pytest.importorskip('pyogrio')
+    data.geotiff('a.tif')
+    found = dict(file=str(data.root / 'a.tif'), label='ship', score=0.9, unknown=False, novelty=0.1)
+    targets = [dict(found, id=1, box=[1, 1, 5, 5]), dict(found, id=2, box=[10, 5, 30, 15])]
+
+    def write(name, predictions):
+        file = PredictionFile(data.root / name, ['ship'], 'box' in predictions[0])
+        with Scene(data.root / 'a.tif') as scene:
+            file.add(predictions, scene)
+        file.write(False)
+
+    for suffix in ('json', 'csv', 'geojson'):
+        write(f'chips.{suffix}', [found])
+    for suffix in ('json', 'csv', 'coco.json'):
+        write(f'found.{suffix}', targets)
+    assert inspect_data(data.root, task='detection').layout == dict(type='EmptyScenes')
+    write('found.geojson', targets)
+    # GDAL, as in a GIS, deletes the first feature and writes the file again.
+    layer = data.root / 'found.geojson'
+    meta, _, shapes, columns = pyogrio.raw.read(layer, skip_features=1)
+    layer.unlink()
+    pyogrio.raw.write(
+        layer, shapes, columns, meta['fields'], crs=meta['crs'], geometry_type='Polygon'
+    )
+    (sample,) = scenes(data.root).values()
+    assert (sample.boxes, sample.complete) == ((Box('ship', 10, 5, 30, 15),), True)
+
+
+def test_a_new_polygon_must_not_fit_two_predicted_scenes(data):
+    data.geotiff('a.tif')
+    data.geotiff('b.tif')
+    features = [
+        data.feature(UPRIGHT, file=file, label='x', score=1) for file in ('a.tif', 'b.tif', None)
+    ]
+    data.geojson('found.geojson', *features)
+    assert '"file" property' in inspect_data(data.root).fatal()[0].message
 
 
 def test_a_scene_whose_boxes_were_all_deleted_is_background(data):
