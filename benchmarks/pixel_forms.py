@@ -145,6 +145,8 @@ def main() -> None:
     samples = random.Random(0).sample(samples, min(options.images, len(samples)))
     saved = ModelFile.load(options.model)
     profile = ImageryProfile.from_dict(saved.imagery)
+    if profile.units is None:
+        parser.error('this model has no imagery profile, so it cannot tell units. Fit it again.')
     spacing = profile.spacing or 1.0
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch) / 'model.pth'

@@ -158,9 +158,11 @@ def _snap_bands(path: Path) -> list[Band]:
         warnings.catch_warnings(action='ignore'),
         path.open('rb') as stream,
     ):
-        header = stream.read(16)
+        start = stream.read(16)
+        # Pillow knows BigTIFF only by its little-endian signature, and SNAP writes big-endian.
+        header = b'II+\0' + start[4:] if b'+' in start[:4] else start[:8]
         try:
-            tags = TiffImagePlugin.ImageFileDirectory_v2(header[: 16 if b'+' in header[:4] else 8])
+            tags = TiffImagePlugin.ImageFileDirectory_v2(header, prefix=start[:2])
             stream.seek(tags.next)
             tags.load(stream)
         # GDAL has opened the file, so this is a form of TIFF that Pillow does not know.

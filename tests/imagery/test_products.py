@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 import rasterio
-from PIL import Image, TiffImagePlugin
+from PIL import Image
 from rasterio.control import GroundControlPoint
 from rasterio.transform import Affine
 
@@ -129,16 +129,25 @@ def test_real_products(real_data):
             assert np.isfinite(scene.amplitude((0, 0, 5, 5))).all()
 
 
-def test_snap_names_its_bands_in_a_tag_of_its_own(tmp_path):
-    tags, power = TiffImagePlugin.ImageFileDirectory_v2(), np.float32([[4, 9, 7]])
-    tags[65000] = (
-        '<?xml version="1.0" encoding="ISO-8859-1"?><Dimap_Document><Spectral_Band_Info>'
-        '<BAND_NAME>Sigma0_VV</BAND_NAME><PHYSICAL_UNIT>intensity</PHYSICAL_UNIT>'
+@pytest.mark.parametrize('bigtiff', ['no', 'yes'])
+def test_snap_names_its_bands_in_a_tag_of_its_own(write_tiff, bigtiff):
+    band = (
+        '<Spectral_Band_Info><BAND_NAME>{}</BAND_NAME><PHYSICAL_UNIT>{}</PHYSICAL_UNIT>'
         '<NO_DATA_VALUE_USED>true</NO_DATA_VALUE_USED><NO_DATA_VALUE>7.0</NO_DATA_VALUE>'
-        '</Spectral_Band_Info></Dimap_Document>'
+        '</Spectral_Band_Info>'
     )
-    Image.fromarray(power).save(tmp_path / 'snap.tif', tiffinfo=tags)
-    with Scene(tmp_path / 'snap.tif') as scene:
+    bands = band.format('Sigma0_VV', 'intensity') + band.format('elevation', 'meters')
+    xml = f'<?xml version="1.0" encoding="ISO-8859-1"?><Dimap_Document>{bands}</Dimap_Document>'
+    path = write_tiff(
+        np.float32([[[4, 9, 7]], [[50, 51, 52]]]),
+        edit=lambda dataset: dataset.update_tags(TIFFTAG_COPYRIGHT=xml),
+        endianness='big',
+        bigtiff=bigtiff,
+    )
+    # GDAL cannot write SNAP's tag, so a text tag is given its number.
+    entries = (struct.pack('>HH', tag, 2) for tag in (33432, 65000))
+    path.write_bytes(path.read_bytes().replace(*entries))
+    with Scene(path) as scene:
         assert (scene.bands, scene.units) == (('Sigma0_VV',), 'power')
         np.testing.assert_array_equal(scene.amplitude(), [[2, 3, np.nan]])
 
