@@ -10,6 +10,7 @@ import hashlib
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import accumulate
@@ -30,14 +31,14 @@ def image_digest(sample: Sample, reading: Reading | None = None) -> bytes:
     window = sample.window if sample.label is not None else None
     status = sample.path.stat()
     version = status.st_ino, status.st_size, status.st_mtime_ns
-    return _pixel_digest(sample.path, window, reading and reading.bands, version)
+    declared = Reading(reading.units, reading.bands) if reading else Reading()
+    return _pixel_digest(sample.path, window, replace(declared, any_units=True), version)
 
 
 @lru_cache(maxsize=2**18)
 def _pixel_digest(
-    path: Path, window: Window | None, bands: tuple[str, ...] | None, version: tuple[int, ...]
+    path: Path, window: Window | None, reading: Reading, version: tuple[int, ...]
 ) -> bytes:
-    reading = Reading(bands=bands, any_units=True)
     if window is None:
         with Scene(path, reading=reading) as scene:
             pixels = scene.overview()

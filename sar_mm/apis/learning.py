@@ -14,7 +14,6 @@ from sar_mm.apis.describing import info
 from sar_mm.apis.drop_check import DropCheck
 from sar_mm.apis.lesson_data import LessonData, note, read_lesson, similar_names, without_learned
 from sar_mm.apis.outputs import output_folder, output_path, require_new_file, require_outside
-from sar_mm.apis.planning_chips import plan_chips
 from sar_mm.apis.planning_scenes import plan_more_scenes, plan_scenes
 from sar_mm.checkpoint import ModelFile
 from sar_mm.engine import shipped_config, train
@@ -28,8 +27,8 @@ from sar_mm.inference import Inferencer, select_device
 from sar_mm.protocol import Protocol
 
 RECIPES = dict(
-    classification=('_base_/recipes/recommended_classifier.py', plan_chips),
-    detection=('_base_/recipes/recommended_detector.py', plan_scenes),
+    classification='_base_/recipes/recommended_classifier.py',
+    detection='_base_/recipes/recommended_detector.py',
 )
 
 
@@ -69,9 +68,10 @@ def fit(
     reading = Reading(units, bands and tuple(bands), spacing)
     job = _Job.checked(data, out, overwrite, work_dir, options, reading, device)
     lesson = read_lesson(data, classes, None, layout, reading)
-    recipe, plan = RECIPES[lesson.report.task]
-    settings = read_settings(shipped_config(recipe))
-    overrides = plan(lesson.taught_samples, settings)
+    task = lesson.report.task
+    settings = read_settings(shipped_config(RECIPES[task]))
+    # No setting of the classifier depends on the data, so that any two can be merged.
+    overrides = plan_scenes(lesson.taught_samples, settings) if task == 'detection' else {}
     with job.trained(Protocol([lesson.classes]), settings, overrides, lesson) as trained:
         warnings = _reported(Inferencer(ModelFile.load(trained), device).model.warnings())
     return dict(info(job.target), warnings=warnings)
@@ -145,7 +145,8 @@ def extend(
     ) as trained:
         # A copy, because Windows cannot replace a file whose tensors are mapped.
         extended = Inferencer(deepcopy(ModelFile.load(trained)), device, reading)
-        warnings += _reported(extended.model.warnings())
+        lookalikes = [found.describe(extended.classes) for found in extended.model.lookalikes()]
+        warnings += _reported([*lookalikes, *extended.model.warnings()])
         changes, extended.saved.lessons[-1].checks = drop_check.compare(extended)
         extended.saved.save(trained)
     return dict(info(job.target), warnings=warnings, skipped=len(lesson.skipped), **changes)

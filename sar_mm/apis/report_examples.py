@@ -73,17 +73,14 @@ def _add_chips(run: Run, model: Inferencer, samples: Sequence[Sample]) -> None:
     mistakes = np.flatnonzero(~right)[:MISTAKES_SHOWN].tolist()
     shown = np.flatnonzero(right)[: CHIPS_SHOWN - len(mistakes)].tolist() + mistakes
     run.saliency, heats = saliency(model.classifier, inputs[shown], predicted[shown])
-    run.chips = [
-        ChipExample(
-            samples[row].id,
-            preview((inputs[row, 0] - inputs[row].nan_to_num().min()).cpu().numpy()),
-            heat,
-            int(true[row]),
-            int(predicted[row]),
-            float(scores[row]),
+    for row, heat in zip(shown, heats.cpu().numpy(), strict=True):
+        pixels = inputs[row, 0].cpu().numpy()
+        # Rows and columns of one value are padding.
+        part = np.ix_(*(np.ptp(pixels, axis) > 0 for axis in (1, 0))) if np.ptp(pixels) else ...
+        picture, labels = preview(pixels[part] - pixels[part].min()), (true[row], predicted[row])
+        run.chips.append(
+            ChipExample(samples[row].id, picture, heat[part], *map(int, labels), float(scores[row]))
         )
-        for row, heat in zip(shown, heats.cpu().numpy(), strict=True)
-    ]
 
 
 def _add_scenes(run: Run, model: Inferencer, samples: Sequence[Sample]) -> None:

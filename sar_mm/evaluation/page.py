@@ -101,7 +101,7 @@ class Run:
     #: N×2 points and their N labels.
     embedding: tuple[np.ndarray, np.ndarray] | None = None
     saliency: str = ''
-    chips: Sequence[ChipExample] = ()
+    chips: list[ChipExample] = field(default_factory=list)
     scenes: list[SceneExample] = field(default_factory=list)
     #: By label, with the detector's default threshold.
     curves: Mapping[int, Curve] = field(default_factory=dict)

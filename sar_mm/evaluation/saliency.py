@@ -11,8 +11,8 @@ from torch import Tensor
 from torchvision.transforms.functional import gaussian_blur
 
 GRAD_CAM, GRADIENT = 'Grad-CAM', 'Gradient × input'
-#: The blur of a gradient map, as a share of the chip's side.
-BLUR = 1 / 40
+#: The blur of a gradient map: a share of the chip's side, up to a limit in pixels.
+BLUR, MAX_BLUR = 1 / 40, 3.0
 
 
 @torch.enable_grad()
@@ -27,7 +27,7 @@ def saliency(model: Any, inputs: Tensor, labels: Tensor) -> tuple[str, Tensor]:
     chosen = logits.gather(1, labels[:, None]).sum()
     if pooled_maps is None:
         (gradient,) = torch.autograd.grad(chosen, inputs)
-        sigma = BLUR * min(inputs.shape[2:])
+        sigma = min(BLUR * min(inputs.shape[2:]), MAX_BLUR)
         heat = gaussian_blur((gradient * inputs).abs(), 2 * round(3 * sigma) + 1, sigma)
     else:
         (gradient,) = torch.autograd.grad(chosen, pooled_maps)
