@@ -40,6 +40,15 @@ _SHARED: dict[str, dict[str, Any]] = {
 _IMAGERY = 'units bands spacing'
 
 
+class _Renames(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        namespace.rename = renames = namespace.rename or {}
+        for pair in values:
+            old, _, new = pair.partition('=')
+            if not (old and new) or renames.setdefault(old, new) != new:
+                parser.error(f'--rename takes OLD=NEW, once for each class, not {pair!r}')
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog='sar-mm',
@@ -63,6 +72,9 @@ def build_parser() -> argparse.ArgumentParser:
     demo = command('demo', 'compare fine-tuning with HFKR on simulated scenes')
     demo.add_argument('--out', default='work_dirs/demo', metavar='DIR')
     demo.add_argument('--data-only', action='store_true', help='only write the simulated data')
+    demo.add_argument(
+        '--loop', action='store_true', help='instead, show the loop of fit, review and extend'
+    )
 
     summary = 'count the classes of a data set, and list its problems'
     command('check data', summary, shared=f'layout {_IMAGERY}')
@@ -92,14 +104,28 @@ def build_parser() -> argparse.ArgumentParser:
     searching = f'min-score mask area {_IMAGERY} device'
     summary, formats = 'classify chips, or detect targets', '.json, .csv, .geojson or .coco.json'
     predict = command('predict model', summary, formats, searching)
-    predict.add_argument('inputs', nargs='+', metavar='INPUT', help='image files and folders')
     predict.add_argument('--draw', metavar='DIR', help='write each scene with its boxes there')
+    summary, page = 'write a page on which to correct predictions', 'the .html file to write'
+    review = command('review model', summary, page, f'min-score {_IMAGERY} device')
+    for own in (predict, review):
+        own.add_argument('inputs', nargs='+', metavar='INPUT', help='image files and folders')
+
+    edit = command('edit model', 'rename, join or remove classes', new_model)
+    edit.add_argument(
+        '--rename', nargs='+', action=_Renames, metavar='OLD=NEW', help='a known NEW joins the two'
+    )
+    edit.add_argument('--remove', nargs='+', action='extend', default=[], metavar='NAME')
+    shared = f'classes layout {_IMAGERY} device'
+    command('forget model data', 'take back the lesson that DATA taught', new_model, shared)
+    merge = command('merge', 'combine models into one that knows all their lessons', new_model)
+    merge.add_argument('models', nargs='+', metavar='MODEL')
+    merge.add_argument('--base', metavar='MODEL', help='the model that they were extended from')
 
     command('info model', "show a model's classes, history and preprocessing")
     summary = 'write a model as ONNX, or as a model file for prediction only'
     command('export model', summary, '.onnx or .pth', 'min-score')
 
-    report = command('report', 'write an HTML page about runs or models', 'the .html file to write')
+    report = command('report', 'write an HTML page about runs or models', page)
     report.add_argument('work_dirs', nargs='+', metavar='WORK_DIR|MODEL')
     return parser
 
@@ -112,6 +138,10 @@ def _summary(verb: str, result: Any, out: str | None) -> str:
     if verb == 'predict':
         unknown = sum(prediction['unknown'] for prediction in result)
         return f'Wrote {len(result)} predictions to {out}; {unknown} are marked unknown.'
+    if verb == 'review':
+        from sar_mm.apis.reviewing import format_review
+
+        return format_review(result)
     if verb in ('check', 'demo'):
         return str(result)
     if not isinstance(result, dict):

@@ -6,9 +6,13 @@ import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sar_mm.datasets.synthetic.simulator import ORIGIN, simulate_chips, simulate_scenes
+from sar_mm.errors import ConfigError
+
+if TYPE_CHECKING:
+    from sar_mm.apis.loop_demonstration import Loop
 
 CONFIG = 'hfkr/gfl-fast_msar_2+2.py'
 METHODS = {
@@ -42,11 +46,31 @@ def demo(
     out: str | Path = 'work_dirs/demo',
     data_only: bool = False,
     options: Mapping[str, Any] | None = None,
-) -> Demo:
-    """Learn ships and bridges, then oil tanks and aircraft without the old labels."""
+    *,
+    loop: bool = False,
+) -> Demo | Loop:
+    """Learn ships and bridges, then oil tanks and aircraft without the old labels.
+
+    The data is simulated, and nothing is downloaded.
+
+    Args:
+        out: The folder for the data and the results.
+        data_only: Only write the data.
+        options: Config overrides for both detectors.
+        loop: Instead of comparing two detectors, take chips through the analyst's loop.
+
+    Returns:
+        The results, which print as a summary.
+    """
+    if loop and (data_only or options):
+        raise ConfigError('--loop takes no other option than --out.')
     folder = Path(out).expanduser()
-    _simulated(folder / SCENES, simulate_scenes)
     _simulated(folder / 'chips', simulate_chips)
+    if loop:
+        from sar_mm.apis.loop_demonstration import run_loop
+
+        return run_loop(folder / 'chips', folder / 'loop')
+    _simulated(folder / SCENES, simulate_scenes)
     if data_only:
         return Demo(folder, {})
 
