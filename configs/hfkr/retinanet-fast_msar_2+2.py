@@ -7,8 +7,8 @@ model = dict(
     bbox_head=dict(exclusion_weight=8.0),
     distillers=dict(
         # This head has no box distributions, so its regression outputs are distilled. The weight
-        # was chosen on validation scenes.
-        response=dict(type='ElasticResponse', weight=0.25, box_weight=0.0),
+        # and the selection threshold were chosen on validation scenes.
+        response=dict(type='ElasticResponse', weight=0.5, deviations=0.5, box_weight=0.0),
         boxes=dict(type='TopBoxes'),
         features=dict(type='HFKR', wavelet='haar', weight=0.25),
     ),
