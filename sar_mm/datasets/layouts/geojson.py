@@ -178,12 +178,12 @@ def _place(
     stated = sorted({*namesakes, *(image for images in named.values() for image in images)})
     scenes = stated or [image for image in inventory.images if is_under(image, home)]
     placed: dict[str, tuple[tuple[int, int], dict[int, Box]]] = {}
-    by_scene: dict[str | None, dict[int, _Feature]] = defaultdict(dict)
+    by_scene: dict[str, dict[int, _Feature]] = defaultdict(dict)
     for index, feature in enumerate(layer.features):
-        for owner in named.get(feature.file) or [None]:
+        for owner in named.get(feature.file) or ['']:
             by_scene[owner][index] = feature
     for image in scenes:
-        own = dict(sorted((by_scene[image] | by_scene[None]).items()))
+        own = dict(sorted((by_scene[image] | by_scene['']).items()))
         try:
             placed[image] = _boxes_in(inventory.images[image], own, layer.crs)
         except DataError:
