@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -53,7 +54,8 @@ def fold_batch_norms(model: nn.Module) -> None:
 def _fold(owner: nn.Module, conv_name: str, norm_name: str) -> None:
     from mmcv.cnn import Conv2d
 
-    conv, norm = getattr(owner, conv_name, None), getattr(owner, norm_name, None)
+    conv: Any = getattr(owner, conv_name, None)
+    norm = getattr(owner, norm_name, None)
     # A subclass may compute something else, such as a convolution with standardised weights.
     if type(conv) in (nn.Conv2d, Conv2d) and type(norm) is nn.BatchNorm2d:
         setattr(owner, conv_name, fuse_conv_bn_eval(conv, norm))

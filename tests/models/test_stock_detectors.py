@@ -150,6 +150,8 @@ def test_old_outputs_learn_only_by_exclusion_and_ignored_boxes_are_not_backgroun
         (RETINA, 'bbox_head.loss_cls', dict(type='CrossEntropyLoss', use_sigmoid=False), 'sigmoid'),
         (RETINA, 'bbox_head.type', 'mmdet.FSAFHead', 'HeadAdapter'),
         (RETINA, 'type', 'mmdet.FasterRCNN', 'GFL, ATSS, FCOS and RetinaNet'),
+        (RETINA, 'backbone.out_indices', (0, 1, 2), 'strides'),
+        (RETINA, 'backbone.out_indices', None, 'strides'),
         (RETINA, 'test_cfg.nms.type', 'nms_match', 'nms or soft_nms'),
         (RETINA, 'test_cfg.max_per_image', 5, 'max_per_image'),
     ],

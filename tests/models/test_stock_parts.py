@@ -1,7 +1,9 @@
 """Backbones, heads and augmentations as mmdet, mmpretrain and timm configs spell them."""
 
+from pathlib import Path
 from urllib.error import URLError
 
+import mmdet
 import pytest
 import timm
 import torch
@@ -20,6 +22,7 @@ from sar_mm.models.building import require_restorable, without_downloads
 from sar_mm.protocol import Protocol
 from tests.models.test_detection import detector, scene
 
+MMDET_CONFIGS = Path(mmdet.__file__).parent / '.mim/configs'
 TWO_PHASES = Protocol([['a', 'b'], ['c', 'd']])
 LAST_THREE = dict(out_indices=(1, 2, 3))
 SWIN = dict(embed_dim=8, depths=(1, 1, 1, 1), num_heads=(1, 1, 1, 1))
@@ -91,10 +94,9 @@ def test_a_stored_timm_backbone_cannot_name_anything_else_to_load(setting):
 
 
 @torch.no_grad()
-def test_a_stock_config_on_one_grey_channel_computes_what_mmdet_does_on_three(tmp_path):
-    path = tmp_path / 'config.py'
-    path.write_text("_base_ = ['mmdet::retinanet/retinanet_r18_fpn_1x_coco.py']")
-    config = without_downloads(Config.fromfile(path).model.to_dict())
+def test_a_stock_config_on_one_grey_channel_computes_what_mmdet_does_on_three():
+    path = MMDET_CONFIGS / 'retinanet/retinanet_r18_fpn_1x_coco.py'
+    config = without_downloads(dict(Config.fromfile(path).model.to_dict(), _scope_='mmdet'))
     config['bbox_head'].update(num_classes=4, stacked_convs=1)
     ours, stock = (
         build_model(config, TWO_PHASES).eval(),
@@ -108,6 +110,25 @@ def test_a_stock_config_on_one_grey_channel_computes_what_mmdet_does_on_three(tm
 
     expected = class_maps(stock, grey.expand(3, -1, -1))
     torch.testing.assert_close(class_maps(ours, grey), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    'name',
+    [
+        'gfl/gfl_r50_fpn_1x_coco',
+        'atss/atss_r18_fpn_8xb8-amp-lsj-200e_coco',
+        'fcos/fcos_r50-caffe_fpn_gn-head_1x_coco',
+        'ghm/retinanet_r50_fpn_ghm-1x_coco',
+        'libra_rcnn/libra-retinanet_r50_fpn_1x_coco',
+        'swin/retinanet_swin-t-p4-w7_fpn_1x_coco',
+    ],
+)
+def test_the_model_of_one_of_mmdets_own_configs_has_a_loss(name):
+    config = without_downloads(Config.fromfile(MMDET_CONFIGS / f'{name}.py').model.to_dict())
+    model = build_model(config, TWO_PHASES)
+    losses = model.loss(torch.randn(1, 1, 96, 128), [scene(3, [2, 3])])
+    assert model.parse_losses(losses)[0] > 0
+    require_restorable(config)
 
 
 @pytest.mark.parametrize('kind', ['Mixup', 'CutMix'])

@@ -68,8 +68,9 @@ class TimmBackbone(PartlyFrozen):
         options = {**any_input_size(name, options), **options, 'in_chans': 1}
         super().__init__(timm.create_model(name, **options), frozen)
         self.name, self.pretrained, self.options = name, pretrained, options
+        net: Any = self.net
         self.out_channels: list[int] | None = (
-            [self.net.head_hidden_size] if out_indices is None else self.net.feature_info.channels()
+            [net.head_hidden_size] if out_indices is None else net.feature_info.channels()
         )
         if scale_shift:
             add_scale_and_shift(self.net)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from mmdet.models.utils import unpack_gt_instances
@@ -43,8 +43,9 @@ class HeadAdapter(nn.Module):
     #: Whether ``bbox_coder`` decodes the offsets. If not, they are distances in strides.
     has_anchor_offsets = False
 
-    # The mmdet head brings attributes of its own.
-    __getattr__: Any
+    if TYPE_CHECKING:
+        # The untyped mmdet head brings attributes of its own.
+        def __getattr__(self, name: str) -> Any: ...
 
     def __init__(
         self, train_old_outputs: bool = False, exclusion_weight: float = 0.0, **kwargs: Any

@@ -18,7 +18,14 @@ from sar_mm.models.detection.adapter import HeadAdapter
 from sar_mm.models.detection.decoding import decode, require_decodable
 from sar_mm.models.interface import Detections, Detector
 from sar_mm.models.outputs import DenseOutputs
-from sar_mm.models.parts import build_backbone, build_part, grey_preprocessor, require_kind
+from sar_mm.models.parts import (
+    blank_image,
+    build_backbone,
+    build_part,
+    evaluated,
+    grey_preprocessor,
+    require_kind,
+)
 from sar_mm.registry import MODELS
 
 _DEFAULT_TEST_CFG = dict(score_thr=0.05, nms=dict(type='nms', iou_threshold=0.5))
@@ -84,6 +91,7 @@ class IncrementalDetector(Detector, _SingleStage):
     def check_settings(self) -> None:
         super().check_settings()
         require_decodable(self.test_cfg)
+        self._check_strides()
         for name, distiller in self.distillers.items():
             needed = getattr(distiller, 'needs_box_distributions', False)
             if needed and not self.bbox_head.has_box_distributions:
@@ -91,6 +99,26 @@ class IncrementalDetector(Detector, _SingleStage):
                     f'The distiller {name!r} compares box distributions, which only GFLHead '
                     'predicts. Set its box_weight=0, and distil boxes with TopBoxes.'
                 )
+
+    def _check_strides(self) -> None:
+        """mmdet would train on maps of other strides than the head's, and learn nothing useful."""
+        image = blank_image(self.backbone)
+        try:
+            maps = evaluated(self.backbone, image)
+        except RuntimeError:
+            # This backbone continues another network, and does not take images.
+            return
+        if all(level.ndim == 4 for level in maps):
+            maps = evaluated(self.neck, maps) if self.with_neck else maps
+        strides = [stride for stride, _ in self.bbox_head.prior_generator.strides]
+        side, sides = image.shape[-1], [level.shape[-1] for level in maps if level.ndim == 4]
+        pairs = zip(sides, strides, strict=False)
+        if len(sides) != len(strides) or any(abs(n - side / stride) > 1 for n, stride in pairs):
+            raise ConfigError(
+                f'The head has the strides {strides}, but a {side} px image gives it maps of '
+                f"{sides} px. Check the backbone's out_indices, and the neck's start_level and "
+                'num_outs.'
+            )
 
     def outputs(self, inputs: Tensor) -> DenseOutputs:
         return self.bbox_head.outputs(self.extract_feat(inputs))
