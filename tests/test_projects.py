@@ -53,3 +53,16 @@ def test_every_command_decodes_a_stock_detector_in_the_same_way(name, nms, scene
     (exported,) = session.run(['scores'], inputs)
     assert len(exported) == 2
     assert exported[0] == pytest.approx(predicted[0], abs=1e-3)
+
+
+def test_a_stock_classifier_with_mixup_trains_in_phases_and_predicts(chips, tmp_path):
+    blends = [dict(type='Mixup', alpha=0.8), dict(type='mmpretrain.CutMix', alpha=1.0)]
+    model = dict(
+        type='mmpretrain.ImageClassifier',
+        backbone=dict(_delete_=True, type='ResNet', depth=18, base_channels=8, stem_channels=8),
+        head=dict(_delete_=True, type='LinearClsHead'),
+        train_cfg=dict(augments=blends),
+    )
+    tiny.train_classifier(tiny.BIC, chips, tmp_path, dict(model=model))
+    assert len(sar_mm.predict(tmp_path / 'model.pth', chips / 'test/ship')) == 5
+    assert tiny.weights_of(tmp_path / 'phase-1/model.pth')['heads.0.bias'].any()

@@ -18,7 +18,7 @@ from sar_mm.models.vetting import require_registered
 from sar_mm.protocol import Protocol
 from sar_mm.registry import SCOPE
 
-MODEL_KINDS = ('MODELS', 'TASK_UTILS', 'WEIGHT_INITIALIZERS')
+MODEL_KINDS = ('MODELS', 'TASK_UTILS', 'WEIGHT_INITIALIZERS', 'BATCH_AUGMENTS')
 _MODELS = (
     "Besides its own models, it trains mmdet's GFL, ATSS, FCOS and RetinaNet, and mmpretrain's "
     'ImageClassifier.'
