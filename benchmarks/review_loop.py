@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import random
-import re
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,11 +12,11 @@ from typing import Any
 
 import sar_mm
 from benchmarks.common import benchmark_parser, hardware
-from sar_mm.apis.reviewing import review
 from sar_mm.datasets.layouts import MSTAR
 from sar_mm.datasets.samples import Sample
 from sar_mm.engine import load_phases, shipped_config
 from sar_mm.evaluation.results import format_table
+from sar_mm.evaluation.review.analyst import SimulatedAnalyst
 
 DECISIONS = 40
 KNOWN = 6
@@ -33,35 +31,6 @@ def copy_chips(chips: Sequence[Sample], folder: Path, labelled: bool) -> dict[Pa
         shutil.copyfile(chip.path, path)
         truth[path.absolute()] = chip.names[0]
     return truth
-
-
-def majority(labels: Sequence[str]) -> tuple[str, int]:
-    return Counter(labels).most_common(1)[0]
-
-
-def in_page_order(sections: Sequence[Mapping[str, Any]], truth: Sequence[str]) -> dict[int, str]:
-    """One decision gives a whole group its most common class, or one known target its own."""
-    decisions = []
-    for section in sections:
-        members = range(section['start'], section['start'] + section['count'])
-        decisions += [members] if section['unknown'] else [range(i, i + 1) for i in members]
-    labels = {}
-    for members in decisions[:DECISIONS]:
-        labels.update(dict.fromkeys(members, majority([truth[i] for i in members])[0]))
-    return labels
-
-
-def save_decisions(page: Mapping[str, Any], labels: Mapping[int, str], path: Path) -> Path:
-    """The file that the page's Save button writes."""
-    images = [
-        dict(
-            page['images'][page['targets'][index]['image']],
-            targets=[dict(decision='accepted', label=label)],
-        )
-        for index, label in labels.items()
-    ]
-    path.write_text(json.dumps(dict(page['header'], images=images)))
-    return path
 
 
 def accuracy(model: Path, test: Mapping[Path, str]) -> float:
@@ -81,17 +50,16 @@ def measure_loop(mstar: Path, classes: Sequence[str], out: Path, draws: int) -> 
     copy_chips([chip for chip in train if chip in learned], out / 'known', labelled=True)
     mix = copy_chips([chip for chip in train if chip not in learned], out / 'mix', labelled=False)
     sar_mm.fit(out / 'known', out / 'known.pth')
-    print(review(out / 'known.pth', out / 'mix', out / 'review.html'), flush=True)
-    embedded = re.search('type="application/json">(.*)</script>', (out / 'review.html').read_text())
-    page = json.loads(embedded[1] if embedded else '')
-    truth = [mix[Path(page['images'][target['image']]['file'])] for target in page['targets']]
-    choices = {"In the page's order": in_page_order(page['sections'], truth)}
+    print(sar_mm.review(out / 'known.pth', out / 'mix', out / 'review.html'), flush=True)
+    analyst = SimulatedAnalyst(out / 'review.html', mix)
+    truth = analyst.truth
+    choices = {"In the page's order": analyst.decide_in_order(DECISIONS)}
     for seed in range(draws):
         chosen = random.Random(seed).sample(range(len(truth)), DECISIONS)
         choices[f'Random chips, draw {seed}'] = {index: truth[index] for index in chosen}
     rows: list[list[Any]] = [[f'{DECISIONS} decisions', 'Chips taught', 'Wrong labels', 'Top-1']]
     for number, (name, labels) in enumerate(choices.items()):
-        decisions = save_decisions(page, labels, out / f'{number}.decisions.json')
+        decisions = analyst.save(labels, out / f'{number}.decisions.json')
         sar_mm.extend(out / 'known.pth', decisions, out / f'{number}.pth')
         wrong = sum(label != truth[index] for index, label in labels.items())
         rows.append([name, len(labels), wrong, accuracy(out / f'{number}.pth', test)])
@@ -109,7 +77,7 @@ def measure_groups(mstar: Path, classes: Sequence[str], out: Path) -> list[list[
             groups.setdefault(prediction['group'], []).append(test[Path(prediction['file'])])
     marked = [label for members in groups.values() for label in members]
     unseen = [sum(label in classes[-3:] for label in labels) for labels in (test.values(), marked)]
-    purity = 100 * sum(majority(members)[1] for members in groups.values()) / len(marked)
+    purity = 100 * sum(max(Counter(members).values()) for members in groups.values()) / len(marked)
     return [
         ['Unseen types', 'Their chips', 'Of those, unknown', 'All unknown', 'Groups', 'Purity'],
         [', '.join(classes[-3:]), *unseen, len(marked), len(groups), purity],
