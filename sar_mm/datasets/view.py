@@ -23,7 +23,14 @@ from sar_mm.registry import DATASETS, SCOPE
 
 PROBLEMS_SHOWN = 10
 #: The arguments of a dataset that a config gives at its top level.
-_SHARED = ('data_root', 'sources', 'scaling', 'validation', 'skip_missing', 'seeds')
+_SHARED: tuple[str, ...] = (
+    'data_root',
+    'sources',
+    'scaling',
+    'validation',
+    'skip_missing',
+    'seeds',
+)
 _SHARED += ('revisit', 'exclude', 'complete')
 
 
@@ -75,7 +82,7 @@ class PhaseDataset(BaseDataset):
             )
         if complete and self.task != 'detection':
             raise ConfigError('complete is for scenes, and this data has chips.')
-        if unknown := set(revisit) - set(filter(protocol.__contains__, revisit)):
+        if unknown := {name for name in revisit if name not in protocol}:
             raise ConfigError(f'revisit names {min(unknown)}, which is not a known class.')
         if validation is not None and not 0 < validation < 1:
             raise ConfigError(f'validation is a share between 0 and 1, not {validation}.')

@@ -7,14 +7,21 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import cv2
+import numpy as np
+import torch
+from mmengine.dataset import Compose
+
 from sar_mm.checkpoint import ModelFile
 from sar_mm.engine.data import PhaseData
 from sar_mm.engine.phases import Phase
 from sar_mm.engine.runner import PhaseRunner
+from sar_mm.engine.scoring import ScoringLoop
 from sar_mm.engine.settings import setting_of
 from sar_mm.engine.stored import stored_settings
-from sar_mm.errors import ConfigError, ModelFileError, blame_config, building
+from sar_mm.errors import MISTAKES, ConfigError, ModelFileError, blame_config, building
 from sar_mm.imagery import Scaling
+from sar_mm.inference.windows import geometry_of
 from sar_mm.models import build_model
 from sar_mm.models.building import require_restorable, without_downloads
 from sar_mm.models.vetting import require_registered
@@ -94,4 +101,28 @@ def rehearse(
         ):
             runner.student.inherit(weights)
             weights = runner.student.weights()
-            runner.rehearse()
+            check_runner(runner)
+            runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
+            runner.build_param_scheduler(runner.param_schedulers or [])
+            runner.call_hook('before_run')
+
+
+# Trial samples must not shift the random numbers that initialise the weights.
+@torch.random.fork_rng(devices=[])
+def check_runner(runner: PhaseRunner) -> None:
+    """Try the pipelines and the metrics, which would otherwise fail late."""
+    tasks = runner.student.task, runner.data.train.task
+    if tasks[0] != tasks[1]:
+        raise ConfigError('The model is for {}, but the data is for {}.'.format(*tasks))
+    errors = (*MISTAKES, IndexError, cv2.error)
+    dataset = runner.train_dataloader.dataset
+    if not runner.phase.is_closed_form:
+        with blame_config('The training pipeline fails', *errors):
+            dataset[0]
+    with blame_config('The test pipeline fails', *errors):
+        image = np.ones((256, 256), np.float32)
+        Compose(geometry_of(runner.phase.config))(dict(img=image, img_shape=image.shape))
+    for loop in filter(None, (runner.val_loop, runner.test_loop)):
+        if not isinstance(loop, ScoringLoop):
+            raise ConfigError(f'{type(loop).__name__} would not predict as `evaluate` does.')
+        loop.score_names()

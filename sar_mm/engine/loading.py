@@ -87,8 +87,8 @@ class _SeededDataset:
 
 def seeded_loader(loader: DataLoader, seed: Sequence[int]) -> DataLoader:
     """The same loader, seeded for each batch."""
-    names = ('num_workers', 'collate_fn', 'pin_memory', 'timeout', 'worker_init_fn')
-    names += ('multiprocessing_context', 'prefetch_factor', 'persistent_workers')
+    names = ['num_workers', 'collate_fn', 'pin_memory', 'timeout', 'worker_init_fn']
+    names += ['multiprocessing_context', 'prefetch_factor', 'persistent_workers']
     dataset: Any = _SeededDataset(loader.dataset, seed)
     batches: Any = NumberedBatches(loader.batch_sampler)
     return DataLoader(dataset, batch_sampler=batches, **{n: getattr(loader, n) for n in names})

@@ -20,7 +20,7 @@ from sar_mm.allocator import all_freed_memory_kept
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.view import PhaseDataset
 from sar_mm.engine.checkpoints import Resume
-from sar_mm.engine.checks import check_overrides, check_settings, rehearse
+from sar_mm.engine.checks import check_overrides, check_runner, check_settings, rehearse
 from sar_mm.engine.data import DataSource, PhaseData, describe_test_data
 from sar_mm.engine.fingerprint import scoring_fingerprint, training_fingerprint
 from sar_mm.engine.phases import Phase
@@ -94,7 +94,7 @@ def train(
             saved.require_memory(source, 'learn from')
             pending = _phases_after(saved, source, phases)
         check_settings(pending, saved)
-        run = _Run(work, saved, source and file_digest(source), quiet)
+        run = _Run(work, saved, file_digest(source) if source else None, quiet)
         # Every phase's data is checked before the first of them starts.
         data = [run.source.phase_data(phase) for phase in pending]
         pending = list(with_default_tiling(pending, data, saved))
@@ -191,6 +191,7 @@ class _Run:
         with PhaseRunner(
             phase, folder, data, self.saved, None, digest, resume, self.quiet
         ) as runner:
+            check_runner(runner)
             saved = runner.learn()
             record = dict(fingerprint=fingerprint, samples=data.train.ids)
             if data.val is not None:
@@ -235,7 +236,9 @@ def _storable(metrics: dict[str, Any]) -> dict[str, Any]:
     """The main metric's results, and under ``metrics`` the numbers that other metrics gave."""
     if 'per_class' not in metrics:
         raise ConfigError('The main metric of test_evaluator cannot have a prefix.')
-    main = {k: metrics[k] for k in ('metric', 'per_class', 'weights', 'confusion') if k in metrics}
+    main = {
+        k: v for k, v in metrics.items() if k in ('metric', 'per_class', 'weights', 'confusion')
+    }
     others = {k: v for k, v in scalars(metrics).items() if k.split('/')[0] != main['metric']}
     return dict(main, metrics=others) if others else main
 

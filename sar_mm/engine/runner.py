@@ -11,7 +11,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
-import cv2
 import torch
 from mmengine import Config
 from mmengine.dist import broadcast, is_distributed
@@ -126,33 +125,10 @@ class PhaseRunner(Runner):
             dataset.remember(self.previous.memory)
         return replace(data, whole=whole, train=train)
 
-    def rehearse(self) -> None:
-        """Build what training and testing will need, and pass one sample through the pipeline."""
-        self._check_data()
-        self.optim_wrapper: Any = self.build_optim_wrapper(self.optim_wrapper)
-        if self.param_schedulers is not None:
-            self.build_param_scheduler(self.param_schedulers)
-        self.call_hook('before_run')
-
-    def _check_data(self) -> None:
-        if self.student.task != self.data.train.task:
-            raise ConfigError(
-                f'The model is for {self.student.task}, but the data is for {self.data.train.task}.'
-            )
-        dataset = self.train_dataloader.dataset
-        if not self.phase.is_closed_form:
-            with blame_config('The training pipeline fails', *MISTAKES, IndexError, cv2.error):
-                dataset[0]
-        # Reading the property builds the loop and its metrics.
-        _ = self.test_loop
-
     def learn(self) -> ModelFile:
         """Train the phase, and give its model."""
         dataset, previous = self.data.whole, self.previous
         self.student.taught = sorted(map(self.phase.protocol.index, dataset.wanted))
-        # A throwaway sample must not shift the random numbers that initialise the weights.
-        with torch.random.fork_rng(devices=[]):
-            self._check_data()
         # `load_from` and a `Pretrained` init_cfg are both read in here.
         untraceable = blame_config('efficient_conv_bn_eval cannot trace the model', TraceError)
         with compat.stock_checkpoints_allowed(), untraceable:
@@ -166,7 +142,7 @@ class PhaseRunner(Runner):
 
     def _model_file(self, model: Incremental) -> ModelFile:
         dataset = self.data.whole
-        profile = dataset.reading.profile
+        assert dataset.reading.profile is not None
         return ModelFile(
             task=model.task,
             phases=self.phase.protocol.phases,
@@ -174,7 +150,7 @@ class PhaseRunner(Runner):
             scaling=asdict(dataset.scaling),
             weights=plain(model.weights()),
             memory=plain(model.memory),
-            imagery=self.previous.imagery if self.previous else profile and profile.to_dict(),
+            imagery=self.previous.imagery if self.previous else dataset.reading.profile.to_dict(),
         )
 
     @torch.no_grad()

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import islice
 from numbers import Real
 from typing import Any
 
 from mmengine.runner import BaseLoop, Runner
 
+from sar_mm.errors import MISTAKES, blame_config
 from sar_mm.evaluation.metrics import chip_sample, scene_sample
 from sar_mm.inference import Inferencer
 from sar_mm.inference.scoring import readable
@@ -21,7 +23,9 @@ def scalars(metrics: dict[str, Any]) -> dict[str, float]:
     return {name: float(value) for name, value in metrics.items() if isinstance(value, Real)}
 
 
-class _ScoringLoop(BaseLoop):
+class ScoringLoop(BaseLoop):
+    """The loader only numbers the samples. The inferencer reads them."""
+
     stage: str
 
     def __init__(self, runner: Runner, dataloader: Any, evaluator: Any) -> None:
@@ -83,14 +87,17 @@ class _ScoringLoop(BaseLoop):
             outputs = [
                 scene_sample(info) for info in islice((i for i in infos if i['instances']), 1)
             ]
-        self.evaluator.process(outputs)
-        names = list(scalars(self.evaluator.evaluate(len(outputs))))
+        # CocoMetric keeps the first labels that it is given, so a copy does this.
+        trial = deepcopy(self.evaluator)
+        with blame_config(f'{self.stage}_evaluator cannot score this data', *MISTAKES):
+            trial.process(outputs)
+            names = list(scalars(trial.evaluate(len(outputs))))
         by_class = [f'{metric}/{name}' for metric in ('mAP50', 'top-1') for name in classes]
         return names + [name for name in by_class if name.partition('/')[0] in names]
 
 
 @LOOPS.register_module()
-class ValLoop(_ScoringLoop):
+class ValLoop(ScoringLoop):
     """Scores the model that the phase would give if training stopped now.
 
     Args:
@@ -117,7 +124,7 @@ class ValLoop(_ScoringLoop):
 
 
 @LOOPS.register_module()
-class TestLoop(_ScoringLoop):
+class TestLoop(ScoringLoop):
     """Scores the phase's model file."""
 
     stage = 'test'

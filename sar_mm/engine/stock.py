@@ -22,7 +22,14 @@ _LOCATION = ('ann_file', 'data_prefix', 'split')
 #: Under this key, a dataset or metric remembers the paths that upstream's config gave it.
 _EXAMPLE = '_example_'
 #: The options that stay with our dataset. All others go to the stock one.
-_OWN = ('data_root', 'pipeline', 'indices', 'max_refetch', 'filter_cfg', 'metainfo')
+_OWN: tuple[str, ...] = (
+    'data_root',
+    'pipeline',
+    'indices',
+    'max_refetch',
+    'filter_cfg',
+    'metainfo',
+)
 _OWN += ('unseen', 'keep_empty', 'tile', 'shots', 'share', 'reserve', 'skip_missing')
 _EVALUATORS = dict(val_evaluator='val_dataloader', test_evaluator='test_dataloader')
 

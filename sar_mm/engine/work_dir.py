@@ -123,7 +123,8 @@ class WorkDir:
             # What an earlier run published is still in a phase's folder, or was kept from there.
             published = json.loads(record.read_bytes()) if record.is_file() else {}
             copies = [*self.path.glob(f'phase-*/{MODEL_FILE}'), *self.path.glob('previous-*.pth')]
-            if own.is_file() and published.get(file_digest(own)) not in map(file_digest, copies):
+            origin = published.get(file_digest(own)) if own.is_file() else None
+            if not (origin and any(file_digest(copy) == origin for copy in copies)):
                 self._keep(own)
             if restated is None:
                 copy_file(self.model(phase), own)

@@ -60,7 +60,7 @@ def scene_sample(info: Mapping[str, Any], found: Any = None, rotated: bool = Fal
 
     truth = labelled(False)
     if found is None:
-        predicted = truth.new(scores=torch.ones(len(truth)))
+        predicted = InstanceData(**dict(truth.items()), scores=torch.ones(len(truth)))
     else:
         arrays = dict(bboxes=found.boxes, scores=found.scores, labels=found.labels)
         predicted = InstanceData(**{name: torch.tensor(array) for name, array in arrays.items()})

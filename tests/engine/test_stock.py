@@ -84,11 +84,42 @@ def test_a_config_that_inherits_from_mmdet_trains_two_phases(scenes, tmp_path):
     results = train(phases_of(text, tmp_path, SMALL), tmp_path / 'run', quiet=True)
     last, model = results['phases'][-1], tmp_path / 'run/model.pth'
     assert last['per_class'] == sar_mm.evaluate(model, scenes)['per_class']
-    assert last['metrics']['coco/bbox_mAP_50'] == pytest.approx(last['all'] / 100, abs=1e-3)
     assert 'coco/bbox_mAP' in last['validation'][0]
     assert 'loss_features_hfkr' in next(tmp_path.glob('run/phase-2/*/*.log')).read_text()
     assert b'coco/' not in model.read_bytes()
     assert ModelFile.load(model).config['tiling'] == dict(tile=128, overlap=32, whole=256)
+
+
+def test_coco_scores_can_choose_the_best_weights_and_agree_with_ours(gfl_run, scenes, tmp_path):
+    overrides = {
+        'val_dataloader.dataset.data_root': str(scenes),
+        'test_evaluator': dict(type='CocoMetric'),
+        'default_hooks.checkpoint.save_best': 'coco/bbox_mAP_50',
+    }
+    first = gfl_run / 'phase-1/model.pth'
+    last = tiny.train_detector(tiny.HFKR, scenes, tmp_path, overrides, previous=first)['phases'][-1]
+    assert 0 < last['all'] < 100
+    for scores in (last['metrics'], last['validation'][0]):
+        assert scores['coco/bbox_mAP_50'] == pytest.approx(last['all'] / 100, abs=1e-3)
+
+
+def test_a_config_that_inherits_from_mmpretrain_trains_two_phases(chips, tmp_path):
+    text = f"_base_ = ['mmpretrain::resnet/resnet18_8xb32_in1k.py']\n{PHASES}"
+    text += f"data_root = {str(chips)!r}\nsources = dict(a=dict(type='ClassFolders'))"
+    overrides = {
+        'model.backbone': dict(base_channels=16, stem_channels=16),
+        'model.head': dict(in_channels=128, topk=(1,)),
+        'model.distillers.logits.type': 'OldLogits',
+        'train_cfg.max_epochs': 1,
+        'train_dataloader.num_workers': 0,
+    }
+    with pytest.raises(ConfigError, match=r'val_evaluator cannot score.*Top-5'):
+        train(phases_of(text, tmp_path, overrides), tmp_path / 'run', quiet=True)
+    assert not list(tmp_path.rglob('*.pth'))
+    overrides.update({f'{use}_evaluator.topk': 1 for use in ('val', 'test')})
+    results = train(phases_of(text, tmp_path, overrides), tmp_path / 'run', quiet=True)
+    assert results['last'] == sar_mm.evaluate(tmp_path / 'run/model.pth', chips)['all']
+    assert 'accuracy/top1' in results['phases'][1]['validation'][0]
 
 
 def test_coco_datasets_are_mapped_by_name_and_follow_the_root(coco, scenes, tmp_path):
