@@ -73,10 +73,11 @@ def main() -> None:
     parser.add_argument('mstar', type=Path)
     parser.add_argument('models', nargs='+', type=Path, help='one that lacks classes gets an AUROC')
     parser.add_argument('--out', type=Path, default=Path('work_dirs/benchmarks'))
+    parser.add_argument('--every', type=int, default=1, help='take every Nth test chip')
     arguments = parser.parse_args()
-    forms = arguments.out / 'mstar-forms'
+    forms = arguments.out / f'mstar-forms-{arguments.every}'
     if not forms.exists():
-        write_forms(MSTAR().read(arguments.mstar, 'test').samples, forms)
+        write_forms(MSTAR().read(arguments.mstar, 'test').samples[:: arguments.every], forms)
     header = ['Model', *FORMS, 'right at 0.85 to 0.95', 'known marked unknown', 'AUROC']
     print(format_table([header, *([model, *measure(model, forms)] for model in arguments.models)]))
 

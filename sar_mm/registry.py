@@ -32,14 +32,8 @@ def _child(parent: Registry, *modules: str) -> Registry:
 
 
 # Those that are quick to import come first.
-_MODEL_PARTS: tuple[str, ...] = (
-    'backbones',
-    'readouts',
-    'distillers',
-    'classification',
-    'detection',
-)
-_MODEL_PARTS += ('kernel_ensemble', 'regrouping')
+_MODEL_PARTS: tuple[str, ...] = ('kernel_ensemble', 'regrouping')
+_MODEL_PARTS += ('backbones', 'readouts', 'distillers', 'classification', 'detection')
 MODELS = _child(root.MODELS, *(f'models.{part}' for part in _MODEL_PARTS))
 DATASETS = _child(root.DATASETS, 'datasets.chips', 'datasets.scenes')
 TRANSFORMS = _child(root.TRANSFORMS, 'datasets.transforms')

@@ -1,4 +1,4 @@
-"""A second-order scattering transform (Bruna and Mallat, 2013), pooled around the centre."""
+"""Statistics of a view: a scattering transform (Bruna and Mallat, 2013), and its peaks."""
 
 from __future__ import annotations
 
@@ -15,6 +15,17 @@ TURNS, SECOND_TURNS = 8, 4
 WINDOWS = (0.125, 0.25, 1.125)
 #: Keeps the logarithm of an empty channel finite.
 FLOOR = 3e-3
+#: For each side of the cells over which a view is averaged, how many ranks are read.
+PEAK_RANKS = {1: 11, 2: 11, 4: 10, 8: 8}
+
+
+def peak_levels(views: Tensor) -> Tensor:
+    """The 1st, 2nd, 4th, ... highest cell at four resolutions, which tell contrast and size."""
+    levels = []
+    for side, count in PEAK_RANKS.items():
+        highest = F.avg_pool2d(views, side).flatten(1).topk(2 ** (count - 1)).values
+        levels.append(highest[:, [2**power - 1 for power in range(count)]])
+    return torch.cat(levels, dim=1)
 
 
 def _mirrored_channels() -> list[int]:

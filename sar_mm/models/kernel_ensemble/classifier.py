@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
-import torch.nn.functional as F
 from mmengine.model import BaseDataPreprocessor, BaseModel
 from torch import Tensor, nn
 
@@ -109,7 +108,8 @@ class KernelEnsemble(Classifier, BaseModel):
         return Classification(
             torch.where(blank[:, None], 1e-6 * probabilities, probabilities),
             torch.where(blank, BLANK, familiarity),
-            torch.cat([F.normalize(own) for own in rows], dim=1),
+            # The upright view is left out, since it would sort targets by their aspect angle.
+            torch.cat([rows[1], 2 * rows[2]], dim=1),
         )
 
     def class_logits(self, inputs: Tensor) -> Tensor:

@@ -19,17 +19,17 @@ from sar_mm.models.readouts.sums import RidgeSums
 #: value. Each pair of settings below is for a rigid and a diffuse class, with a line in between.
 RIGID, DIFFUSE = 0.4, 0.2
 #: The weight of the texture regression. The upright one has this share of the rest.
-TEXTURE_WEIGHT, UPRIGHT_SHARE = (0.3, 0.85), 0.6
+TEXTURE_WEIGHT, UPRIGHT_SHARE = (0.3, 0.85), 0.55
 #: A chip is unknown if its score is below this share of the class's leave-one-out mean.
-MIN_SCORE = (0.66, 0.48)
+MIN_SCORE = (0.66, 0.45)
 #: The odds between two classes are the ratio of their scores to this power.
-SHARPNESS = (7.0, 2.5)
+SHARPNESS = (7.0, 2.0)
 #: A chip is also unknown if its texture's similarity to the class is below this share of the usual.
 MIN_CLOSENESS = 0.75
 #: One unit of familiarity, for the score and for closeness; and the log odds of one unit.
 SCORE_UNIT, CLOSENESS_UNIT, LOG_ODDS = 0.2, 0.08, 3.5
 #: A small class has low scores. They are multiplied by 1 + this / (chips × similarity), to a limit.
-GAIN_CHIPS, MAX_GAIN = 18.0, 12.0
+GAIN_CHIPS, MAX_GAIN = 18.0, 16.0
 #: The similarity that a class of one chip is assumed to have, when aligned and by texture.
 ALIGNED_PRIOR, TEXTURE_PRIOR = 0.35, 0.7
 

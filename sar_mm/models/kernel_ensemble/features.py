@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from sar_mm.errors import ConfigError
 from sar_mm.models.filters.gabor import CELL, GaborMaps
 from sar_mm.models.filters.pose import find_pose, view
-from sar_mm.models.filters.texture import Texture
+from sar_mm.models.filters.texture import PEAK_RANKS, Texture, peak_levels
 from sar_mm.models.kernel_ensemble import views
 from sar_mm.models.precision import full_precision
 
@@ -19,7 +19,8 @@ SHAPE_SIDE = 64
 #: The factors by which the estimated log amplitude is multiplied, for shape and for texture.
 SHAPE_CONTRAST, TEXTURE_CONTRAST = 1.3, 2.0
 #: These bring the squared distance between two unrelated targets of one size to about 1.
-UPRIGHT_GAIN, ALIGNED_GAIN, NEAR_TEXTURE_GAIN, WIDE_TEXTURE_GAIN = 1.8, 3.0, 0.05, 0.03
+UPRIGHT_GAIN, ALIGNED_GAIN = 1.8, 3.0
+NEAR_TEXTURE_GAIN, WIDE_TEXTURE_GAIN, PEAK_GAIN = 0.045, 0.027, 0.2
 
 
 class Features(NamedTuple):
@@ -45,7 +46,7 @@ class ChipFeatures(nn.Module):
         self.out_channels = (
             self.upright.channels * cells + scales,
             self.aligned.channels * cells // 4 + scales,
-            2 * self.texture.out_channels,
+            2 * (self.texture.out_channels + sum(PEAK_RANKS.values())),
         )
 
     def forward(self, chips: Tensor) -> Features:
@@ -66,11 +67,12 @@ class ChipFeatures(nn.Module):
             }
             shapes = [self._shapes(seen[i], weights[:, i]) for i in seen if used[i]]
             upright, aligned = (torch.stack(parts).sum(0) for parts in zip(*shapes, strict=True))
-            near, wide = self._texture(seen[0]), self._texture(seen[2])
+            near = self._texture(seen[0], NEAR_TEXTURE_GAIN)
+            wide = self._texture(seen[2], WIDE_TEXTURE_GAIN)
             return Features(
                 _with_scale(UPRIGHT_GAIN * F.normalize(upright, dim=2), weights),
                 _with_scale(ALIGNED_GAIN * F.normalize(aligned, dim=2), weights),
-                torch.cat([NEAR_TEXTURE_GAIN * near, WIDE_TEXTURE_GAIN * wide], dim=2).float(),
+                torch.cat([near, wide], dim=2).float(),
             )
 
     def _shapes(self, seen: views.View, weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -83,9 +85,11 @@ class ChipFeatures(nn.Module):
         weight = weight[:, None, None]
         return weight * F.normalize(upright, dim=2), weight * F.normalize(aligned, dim=2)
 
-    def _texture(self, seen: views.View) -> Tensor:
+    def _texture(self, seen: views.View, gain: float) -> Tensor:
         amplitude = 0.7 * (TEXTURE_CONTRAST * seen.log_amplitude).exp()
-        return self.texture(amplitude.log1p() * seen.valid)
+        peaks = peak_levels(seen.log_amplitude)[:, None].expand(-1, 2, -1)
+        scattering = self.texture(amplitude.log1p() * seen.valid)
+        return torch.cat([gain * scattering, PEAK_GAIN * peaks], dim=2)
 
 
 def _with_scale(shapes: Tensor, weights: Tensor) -> Tensor:

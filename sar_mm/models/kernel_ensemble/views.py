@@ -14,14 +14,16 @@ from sar_mm.models.filters.ranks import log_amplitude_from_ranks, valid_pixels
 #: Each view has this side, and takes every first, second or fourth pixel.
 SIDE, STRIDES = 96, (1, 2, 4)
 CROP = SIDE * STRIDES[-1]
-#: One valid pixel in this many counts as bright when the target's radius is measured.
-BRIGHT_ONE_IN = 20
+#: At most one valid pixel in this many is bright, and each has this share of the peak's contrast.
+BRIGHT_ONE_IN, BRIGHT_CONTRAST = 20, 0.55
+#: The radius is measured in a window of this deviation, or of this many times the last variance.
+FIRST_WINDOW, WINDOW_VARIANCES = 20.0, 2.5
 #: For a target up to this radius in pixels, nothing outside the central ``SIDE`` pixels is used.
-SMALL_RADIUS = 14.0
+SMALL_RADIUS = 15.0
 #: Beyond that, the window's half side grows this many times as fast as the radius.
 WINDOW_GROWTH = 12.0
 #: Over these ranges of the radius, the shape features fade from one view to the next.
-FADES = ((SMALL_RADIUS, 20.0), (24.0, 32.0))
+FADES = ((SMALL_RADIUS, 20.0), (26.0, 34.0))
 
 
 class View(NamedTuple):
@@ -38,26 +40,38 @@ def subsample(chips: Tensor, stride: int) -> Tensor:
     return chips[..., lines, lines]
 
 
-def target_radius(chips: Tensor) -> Tensor:
-    """A robust radius of gyration, in pixels, of the bright pixels that lie close together."""
-    wide = subsample(chips, STRIDES[-1]).detach()
+def _target_mass(wide: Tensor) -> Tensor:
+    """B×SIDE×SIDE, positive at bright pixels that have bright neighbours, which speckle lacks."""
     valid = valid_pixels(wide)
-    brightest = torch.where(valid, wide, -1.0).flatten(1).topk(SIDE**2 // BRIGHT_ONE_IN + 1).values
-    threshold = brightest.gather(1, valid.flatten(1).long().sum(1, keepdim=True) // BRIGHT_ONE_IN)
-    bright = ((wide >= threshold[..., None, None]) & valid).to(wide.dtype)
-    # Bright speckle is scattered, so it has too few bright neighbours to count.
-    mass = ((F.avg_pool2d(bright, 3, 1, 1) - 0.35).clamp(min=0).square() * bright)[:, 0]
-    across = STRIDES[-1] * centred_axis(SIDE, wide)
+    logs = log_amplitude_from_ranks(wide, valid)
+    brightest = logs.flatten(1).topk(SIDE**2 // BRIGHT_ONE_IN + 1).values
+    by_rank = brightest.gather(1, valid.flatten(1).long().sum(1, keepdim=True) // BRIGHT_ONE_IN)
+    by_contrast = BRIGHT_CONTRAST * brightest[:, :8].mean(1, keepdim=True)
+    threshold = torch.maximum(by_rank, by_contrast).clamp(min=1e-6)
+    bright = (logs >= threshold[..., None, None]).to(wide.dtype)
+    return ((F.avg_pool2d(bright, 3, 1, 1) - 0.3).clamp(min=0).square() * bright)[:, 0]
+
+
+def target_radius(chips: Tensor) -> Tensor:
+    """The central target's radius of gyration, in pixels.
+
+    It is measured in a Gaussian window that starts small, and grows only while the target fills
+    it. So neighbours and bright patches of clutter do not count.
+    """
+    stride = STRIDES[-1]
+    across = stride * centred_axis(SIDE, chips)
     down = across[:, None]
+    squared = across**2 + down**2
     # A chip with nothing bright gets a point target in its centre.
-    mass = mass + 1e-6 * (across.abs() + down.abs() <= STRIDES[-1])
-    squared, variance = across**2 + down**2, torch.full_like(mass[:, :1, :1], 60.0**2)
-    for _ in range(4):
-        weights = mass / (1 + squared / (4 * variance)).square()
-        weights = weights / weights.sum((1, 2), keepdim=True)
+    mass = _target_mass(subsample(chips, stride).detach()) + 1e-3 * (squared < stride**2)
+    log_mass = torch.where(mass > 0, mass.log(), -1e4)
+    variance = torch.zeros_like(mass[:, :1, :1])
+    for _ in range(6):
+        window = (WINDOW_VARIANCES * variance).clamp(min=FIRST_WINDOW**2)
+        weights = (log_mass - squared / (2 * window)).flatten(1).softmax(1).view_as(mass)
         x, y = ((weights * axis).sum((1, 2), keepdim=True) for axis in (across, down))
         squared = (across - x).square() + (down - y).square()
-        variance = (weights * squared).sum((1, 2), keepdim=True) + STRIDES[-1] ** 2
+        variance = (weights * squared).sum((1, 2), keepdim=True) + stride**2
     return variance.sqrt()[:, 0, 0]
 
 
