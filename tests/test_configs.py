@@ -78,7 +78,8 @@ def test_the_contract_tests_cover_every_method():
 
 
 def test_only_the_padded_config_can_see_a_chips_size():
-    for name in (name for name in CONFIGS if '_mstar_' in name):
+    # The recommended classifier cuts its own window, and has a test of its own.
+    for name in (name for name in CONFIGS if '_mstar_' in name and 'recommended' not in name):
         config = load_phases(ROOT / name)[0].config
         for loader in ('train_dataloader', 'test_dataloader'):
             crop = config[loader]['dataset']['pipeline'][1]

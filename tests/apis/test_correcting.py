@@ -12,6 +12,8 @@ from sar_mm.apis.merging import merge
 from sar_mm.checkpoint import ModelFile
 from sar_mm.errors import ConfigError, DataError
 from sar_mm.inference import Inferencer
+from sar_mm.models import build_model
+from sar_mm.protocol import Protocol
 from tests import tiny
 from tests.conftest import REPOSITORY
 
@@ -226,5 +228,6 @@ def test_a_paper_detector_can_be_edited(scenes, out, tmp_path):
     assert best_scores(out)[best] == pytest.approx(before[best]) and other not in best_scores(out)
     edit(model, out, rename={best: other}, overwrite=True)
     assert best_scores(out)[other] == pytest.approx(before[best])
+    saved = ModelFile.load(out)
     with pytest.raises(ConfigError, match='classes that were joined'):
-        sar_mm.extend(out, scenes, tmp_path / 'more.pth')
+        build_model(saved.config['model'], Protocol([*saved.phases, ['tank']]))

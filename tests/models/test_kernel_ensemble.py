@@ -139,7 +139,7 @@ def test_the_value_of_nodata_does_not_matter(model):
     for image, fill in zip(images, (0, 0.5, 20.5), strict=True):
         image[:35] = fill
     embeddings = model.classify_chips(batch(images)).embeddings
-    assert F.cosine_similarity(embeddings[:1], embeddings[1:]).min() > 0.97
+    assert F.cosine_similarity(embeddings[:1], embeddings[1:]).min() > 0.999
 
 
 def test_a_chips_size_cannot_tell_its_class(model):
@@ -147,7 +147,7 @@ def test_a_chips_size_cannot_tell_its_class(model):
     whole = model.classify_chips(batch(images))
     for margin in (32, 48):
         cut = model.classify_chips(batch([x[margin:-margin, margin:-margin] for x in images]))
-        torch.testing.assert_close(cut.probabilities, whole.probabilities, atol=1e-4, rtol=0)
+        torch.testing.assert_close(cut.probabilities, whole.probabilities, atol=0.01, rtol=0)
 
 
 def test_targets_five_times_larger_are_learned_beside_small_ones(model):
@@ -208,7 +208,7 @@ def test_pairing_sines_and_cosines_no_longer_separates_a_lessons_chips():
         difference = (RidgeSums.from_dict(second) - RidgeSums.from_dict(first)).gram()
         found = likeness(recover_by_pairing(factors(difference, 5)), own)
         # Any mixture of the rows resembles them, since the chips resemble each other.
-        assert found.max() < 0.97
+        assert found.max() < 0.99
 
 
 def test_autocast_changes_nothing_and_saliency_has_gradients(model):

@@ -55,7 +55,8 @@ class ChipFeatures(nn.Module):
                 f'KernelEnsemble takes chips of {views.CROP} px, not {chips.shape[-1]}: its '
                 f'pipeline needs CentreCrop(size={views.CROP}, fill=-1).'
             )
-        with full_precision(chips) as pixels:
+        with full_precision(chips) as exact:
+            pixels = views.mark_nodata(exact)
             radius = views.target_radius(pixels)
             weights = views.scale_weights(radius)
             # Most batches need no middle view, but a trace must hold every branch.

@@ -40,6 +40,12 @@ def subsample(chips: Tensor, stride: int) -> Tensor:
     return chips[..., lines, lines]
 
 
+def mark_nodata(chips: Tensor) -> Tensor:
+    """Set the centre's nodata to -1, since a thin strip of it cannot be found in a wider view."""
+    nodata = F.pad(~valid_pixels(subsample(chips, 1)), ((CROP - SIDE) // 2,) * 4)
+    return chips.masked_fill(nodata, -1.0)
+
+
 def _target_mass(wide: Tensor) -> Tensor:
     """B×SIDE×SIDE, positive at bright pixels that have bright neighbours, which speckle lacks."""
     valid = valid_pixels(wide)
@@ -62,8 +68,8 @@ def target_radius(chips: Tensor) -> Tensor:
     across = stride * centred_axis(SIDE, chips)
     down = across[:, None]
     squared = across**2 + down**2
-    # A chip with nothing bright gets a point target in its centre.
-    mass = _target_mass(subsample(chips, stride).detach()) + 1e-3 * (squared < stride**2)
+    # A faint or sparse target is taken to be a point in the centre.
+    mass = _target_mass(subsample(chips, stride).detach()) + 0.1 * (squared < stride**2)
     log_mass = torch.where(mass > 0, mass.log(), -1e4)
     variance = torch.zeros_like(mass[:, :1, :1])
     for _ in range(6):
