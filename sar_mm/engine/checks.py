@@ -17,7 +17,7 @@ from sar_mm.engine.data import PhaseData
 from sar_mm.engine.phases import Phase
 from sar_mm.engine.runner import PhaseRunner
 from sar_mm.engine.scoring import ScoringLoop
-from sar_mm.engine.settings import setting_of
+from sar_mm.engine.settings import SETTINGS, Settings, setting_of
 from sar_mm.engine.stored import stored_settings
 from sar_mm.errors import MISTAKES, ConfigError, ModelFileError, blame_config, building
 from sar_mm.imagery import Scaling
@@ -27,6 +27,12 @@ from sar_mm.models.building import require_restorable, without_downloads
 from sar_mm.models.vetting import require_registered
 
 _REQUIRED = ('train_dataloader.dataset.type', 'test_dataloader.dataset.pipeline', 'train_cfg')
+#: No constructor takes these settings, so none would refuse a misspelt option.
+_OPTIONS = dict(
+    seeds={'order', 'shots'},
+    auto_scale_lr={'enable', 'base_batch_size'},
+    env_cfg={'cudnn_benchmark', 'mp_cfg', 'dist_cfg', 'resource_limit'},
+)
 
 
 def check_overrides(phase: Phase) -> None:
@@ -45,6 +51,7 @@ def check_settings(phases: Sequence[Phase], previous: ModelFile | None) -> None:
     scaling = previous.scaling if previous else None
     for phase in phases:
         _require(phase, *_REQUIRED)
+        _refuse_unread(phase.config)
         if not phase.is_closed_form:
             _require(phase, 'optim_wrapper')
         if phase.needs_scores and not phase.validates:
@@ -70,6 +77,19 @@ def check_settings(phases: Sequence[Phase], previous: ModelFile | None) -> None:
     unused = overridden & {'optim_wrapper', 'param_scheduler', 'auto_scale_lr'}
     if unused and not previous and all(phase.is_closed_form for phase in phases):
         raise ConfigError(f'{min(unused)} would change nothing: no phase takes a gradient step.')
+
+
+def _refuse_unread(config: Settings) -> None:
+    options = _OPTIONS if config.get('custom_imports') else dict(_OPTIONS, increment=set(SETTINGS))
+    for key, known in options.items():
+        if unknown := set(config.get(key) or ()) - known:
+            raise ConfigError(f'{key}.{min(unknown)} is not a setting.')
+    checkpoint = (config.get('default_hooks') or {}).get('checkpoint') or {}
+    homes = dict(val_interval=config['train_cfg'], save_best=checkpoint)
+    for name, home in homes.items():
+        if config.get(name) is not None and name not in home:
+            key = next(key for key in SETTINGS if key.endswith(f'.{name}'))
+            raise ConfigError(f'{name} has no effect at the top of a config. Set {key}.')
 
 
 def _require(phase: Phase, *keys: str) -> None:

@@ -293,6 +293,22 @@ def test_a_misspelt_setting_and_an_override_of_a_variable_are_refused(chips, tmp
         train(load_phases(config, dict(rate=2)), tmp_path)
 
 
+@pytest.mark.parametrize(
+    ('line', 'reason'),
+    [
+        ('val_interval = 1', 'Set train_cfg.val_interval'),
+        ('seeds = dict(shot=1)', 'seeds.shot is not'),
+        ('increment = dict(max_epochs=1)', 'increment.max_epochs is not'),
+        ('tiling = dict(size=512)', 'tiling has a tile'),
+    ],
+)
+def test_a_setting_in_the_wrong_place_is_refused(line, reason, tmp_path):
+    config = tmp_path / 'mine.py'
+    config.write_text(f'_base_ = [{str(shipped_config(tiny.BIC))!r}]\n{line}')
+    with pytest.raises(ConfigError, match=reason):
+        train(load_phases(config), tmp_path)
+
+
 def test_a_model_file_holds_no_path(chips, tmp_path):
     data = shutil.copytree(chips, tmp_path / 'secret-data')
     torch.save({'heads.0.bias': torch.zeros(2)}, start := tmp_path / 'secret.pth')
