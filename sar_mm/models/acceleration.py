@@ -31,7 +31,10 @@ def optimise_for_inference(model: nn.Module) -> None:
 
 
 def fold_batch_norms(model: nn.Module) -> None:
-    """Only where a norm is known to follow its convolution: in other networks it may not."""
+    """Only where a norm is known to follow its convolution: in other networks it may not.
+
+    A module says that of its ``conv1`` and ``bn1`` by setting ``norms_follow_convs = True``.
+    """
     if not any(type(module) is nn.BatchNorm2d for module in model.modules()):
         return
     # These are slow to import, and a model with no batch norm may not need them.
@@ -41,9 +44,10 @@ def fold_batch_norms(model: nn.Module) -> None:
     from sar_mm.models.backbones import TimmStages
 
     for module in list(model.modules()):
+        declared = getattr(module, 'norms_follow_convs', False)
         if isinstance(module, ConvModule) and module.order[:2] == ('conv', 'norm'):
             _fold(module, 'conv', module.norm_name or '')
-        elif isinstance(module, (BasicBlock, Bottleneck, ResNet, TimmStages)):
+        elif declared or isinstance(module, (BasicBlock, Bottleneck, ResNet, TimmStages)):
             owner = module.net if isinstance(module, TimmStages) else module
             for number in '123':
                 _fold(owner, f'conv{number}', f'bn{number}')

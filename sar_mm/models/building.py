@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from mmengine import DefaultScope
+from torch import nn
 
 from sar_mm.checkpoint import ModelFile
 from sar_mm.errors import building
@@ -44,10 +45,18 @@ def _build(config: Mapping[str, Any], protocol: Protocol) -> Incremental:
     with DefaultScope.overwrite_default_scope(SCOPE), building('model'):
         require_kind(config, Incremental, _MODELS)
         model = build_part(copy.deepcopy(dict(config)), SCOPE, phase_sizes=protocol.sizes)
-    for parameter in model.parameters():
-        if parameter.ndim == 4:
-            parameter.data = parameter.data.to(memory_format=torch.channels_last)
+    if not any(map(_crashes_channels_last, model.modules())):
+        for parameter in model.parameters():
+            if parameter.ndim == 4:
+                parameter.data = parameter.data.to(memory_format=torch.channels_last)
     return model
+
+
+def _crashes_channels_last(layer: nn.Module) -> bool:
+    """In torch 2.14, oneDNN's backward pass crashes on a narrow, strided 1 × 1 convolution."""
+    if not isinstance(layer, nn.Conv2d):
+        return False
+    return layer.kernel_size == (1, 1) and layer.stride != (1, 1) and layer.in_channels < 16
 
 
 def require_restorable(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -145,6 +145,12 @@ def test_blended_chips_are_trained_on_blended_labels(kind, head):
     torch.testing.assert_close(model.loss(**batch)['loss_cls'], expected)
 
 
+def test_a_very_narrow_resnet_has_gradients_at_full_size():
+    model = classifier()
+    model.outputs(torch.rand(2, 1, 224, 224)).logits.sum().backward()
+    assert model.backbone.conv1.weight.grad.isfinite().all()
+
+
 def test_a_head_that_cannot_grow_and_blends_with_virtual_classes_are_refused():
     with pytest.raises(ConfigError, match='LinearClsHead'):
         classifier(head=dict(type='mmpretrain.ArcFaceClsHead'))
