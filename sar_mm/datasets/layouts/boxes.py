@@ -23,6 +23,11 @@ MIN_INSIDE = 0.5
 RECTANGLE_TOLERANCE = 0.15
 #: A rectangle that fills this share of the upright box around it counts as that box.
 UPRIGHT_AREA = 0.97
+#: Such data would otherwise be taught as scenes with no target.
+ONLY_TAGS = (
+    'whole images are tagged, and none has a box. To classify chips, put them in a folder for each '
+    'class or list them in a CSV file. If they hold no target, add --layout EmptyScenes.'
+)
 
 
 def number(value: Any) -> float:

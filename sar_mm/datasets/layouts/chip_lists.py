@@ -13,6 +13,8 @@ from sar_mm.datasets.layouts.annotated import Entries, Entry
 from sar_mm.datasets.layouts.file_kinds import Kind
 from sar_mm.datasets.layouts.folders import (
     is_structural,
+    names_a_note,
+    names_labels,
     names_only_a_part,
     part_in,
     stem_of,
@@ -20,9 +22,9 @@ from sar_mm.datasets.layouts.folders import (
 )
 from sar_mm.datasets.layouts.indexed import IndexedLayout, Record
 from sar_mm.datasets.layouts.inventory import Inventory, remembered
-from sar_mm.datasets.layouts.matching import ImageFinder, nearest_file
+from sar_mm.datasets.layouts.matching import ImageFinder, nearest_file, prefer
 from sar_mm.datasets.layouts.splits import SplitSource, empty_list_error
-from sar_mm.datasets.layouts.tables import MIN_MENTIONS, read_rows
+from sar_mm.datasets.layouts.tables import CLASS_COLUMNS, MIN_MENTIONS, find_header, read_rows
 from sar_mm.datasets.layouts.text import read_class_names, read_lines
 from sar_mm.datasets.samples import Problem, Sample
 from sar_mm.errors import DataError
@@ -52,7 +54,12 @@ class ChipLists(IndexedLayout):
         names |= set(map(stem_of, names))
 
         def gives_labels(path: Path) -> bool:
-            rows = (row for row in read_rows(read_lines(path)) if row.file and row.label)
+            lines = read_lines(path)
+            rows = [row for row in read_rows(lines) if row.file and (row.label or row.part)]
+            # Remarks and measurements differ from line to line, where classes repeat.
+            repeats = 2 * len({row.label for row in rows}) <= len(rows) and not names_a_note(path)
+            if not (repeats or names_labels(path) or find_header(lines)):
+                return False
             named = {written_path(row.file or '').rpartition('/')[2] for row in rows}
             return len(named & names) >= min(MIN_MENTIONS, len(inventory.images))
 
@@ -61,6 +68,7 @@ class ChipLists(IndexedLayout):
             for name in inventory.of_kind(Kind.LIST)
             if names_only_a_part((path := inventory.others[name]).stem) or gives_labels(path)
         ]
+        found = prefer(found, lambda name: not names_a_note(inventory.others[name]))
         # A script that splits a set writes an empty list for a part that it gives nothing.
         damaged = (n for n in self.damaged_files(inventory) if inventory.kinds[n] is not Kind.BLANK)
         return sorted(inventory.chosen) or (found and [*found, *damaged])
@@ -76,11 +84,18 @@ class ChipLists(IndexedLayout):
         for row in read_rows(read_lines(source)):
             if row.file is None:
                 raise DataError(f'{source}: line {row.line} is not an image and one class.')
-            yield Record(row.file, label=row.label)
+            yield Record(row.file, label=row.label, subset=row.part or '')
 
     def list_entries(self, inventory: Inventory) -> Entries:
         found = super().list_entries(inventory)
         samples = [entry.load() for entry in found.entries if entry.load]
+        if len(set(filter(None, map(_class_folder, inventory.images)))) > 1:
+            sources = {entry.source for entry in found.entries if entry.source}
+            vague = {name for name in sources if _has_vague_labels(inventory.others[name])}
+            samples = [
+                replace(sample, label='') if entry.source in vague else sample
+                for entry, sample in zip(found.entries, samples, strict=True)
+            ]
         names = self._names(inventory, found.entries, samples)
         labels = [
             names[entry.source or '', sample.label] if sample.label else _class_folder(entry.image)
@@ -160,6 +175,12 @@ class ChipLists(IndexedLayout):
             message = f'{len(left_out)} images, such as this, are in no list, and are left out.'
             problem = Problem(inventory.images[left_out[0]], message, False, 'missing-annotation')
             found.problems.append((None, problem))
+
+
+def _has_vague_labels(table: Path) -> bool:
+    """In a table of metadata, a column such as ``type`` does not override class folders."""
+    header = find_header(read_lines(table)) if names_a_note(table) else None
+    return header is not None and header.column(CLASS_COLUMNS) is None
 
 
 def _class_folder(image: str) -> str | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from sar_mm.datasets.layouts.boxes import (
+    ONLY_TAGS,
     box_around,
     check_count,
     number,
@@ -37,6 +38,8 @@ class CVAT(IndexedLayout):
         tree = parse_xml(source, read_text(source, MAX_LAYER_BYTES))
         if tree.find('track') is not None or tree.find('image') is None:
             raise DataError(f'{source}: it lists no images. Export it as "CVAT for images 1.1".')
+        if {shape.tag for shape in tree.iterfind('image/*')} == {'tag'}:
+            raise DataError(f'{source}: {ONLY_TAGS}')
         for image in tree.iterfind('image'):
             if not (name := image.get('name', '').strip()):
                 raise DataError(f'{source}: each <image> needs a name.')

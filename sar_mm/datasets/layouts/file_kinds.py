@@ -30,7 +30,11 @@ TEXT_SUFFIXES = frozenset(
 )
 _DOCUMENT = re.compile(
     r'(?<![a-z])(read_?me|licen[cs]e|copying|notice|citation|changelog|requirements'
-    r'|checksums?|(md5|sha\d+)(sums?)?)(?![a-z])'
+    r'|submission|checksums?|(md5|sha\d+)(sums?)?)(?![a-z])'
+)
+#: The usual names of what ``--mask`` and ``--area`` are given.
+_REGION = re.compile(
+    r'(aoi|area|footprints?|(land|water)?_?mask|land|coast(line)?)\.(geojson|shp|gpkg|km[lz])'
 )
 _SIDECARS = ('.aux.xml', '_rpc.txt')
 _NAME_FILES = frozenset(
@@ -71,8 +75,14 @@ def kind_of(path: Path) -> Kind:
     if name in _NAME_FILES or name.endswith('.names'):
         return Kind.CLASS_NAMES
     found = _kind_by_content(path, path.suffix.lower())
+    if _REGION.fullmatch(name) and not (found is Kind.GEOJSON and _has_classes(path)):
+        return Kind.DOCUMENT
     is_unclear = found in (Kind.OTHER, Kind.LIST, Kind.BLANK, Kind.BROKEN)
     return Kind.DOCUMENT if is_unclear and _DOCUMENT.search(name) else found
+
+
+def _has_classes(layer: Path) -> bool:
+    return bool(re.search(r'(?i)"(label|class|category)\w*"\s*:', read_start(layer)))
 
 
 def _kind_by_content(path: Path, suffix: str) -> Kind:
@@ -136,7 +146,7 @@ def _text_kind(lines: list[str], suffix: str) -> Kind:
     if header := find_header(lines):
         if {'score', 'unknown'} <= set(header.columns):
             return Kind.PREDICTIONS
-        return Kind.OTHER if header.has_boxes else Kind.LIST
+        return Kind.OTHER if header.has_shapes else Kind.LIST
     if suffix == '.txt':
         content = (line for line in lines if line and not line.startswith('#'))
         for line in islice(content, _LINES_TESTED):

@@ -31,7 +31,14 @@ _PARTS = {
     'test': 'test',
     'testing': 'test',
 }
-_FILLER_WORDS = _ROLE_FOLDERS | {'instances', 'coco', 'list', 'files', 'ids', 'set', 'data'}
+_FILLER_WORDS = (
+    _ROLE_FOLDERS | {'instances', 'coco', 'list', 'files', 'ids', 'set', 'data'} | {'autosplit'}
+)
+_LABEL_WORDS = LABEL_FOLDERS | {'gt', 'truth', 'groundtruth'}
+_NOTE_WORDS = frozenset(
+    {'note', 'notes', 'remarks', 'comments', 'todo', 'log'}
+    | {'info', 'meta', 'metadata', 'summary', 'stats', 'statistics'}
+)
 
 
 def child(folder: Path, *names: str) -> Path | None:
@@ -75,6 +82,17 @@ def part_among_words(name: str) -> str | None:
 def names_only_a_part(name: str) -> bool:
     """True for ``test`` and ``test_list``, and false for a subset such as ``test_inshore``."""
     return len(_words(name)) == 1 and part_among_words(name) is not None
+
+
+def names_labels(path: Path) -> bool:
+    """Whether a file's name says that it holds labels or a split, as ``gt.csv`` does."""
+    words = re.findall('[a-z]+', path.stem.lower())
+    return not _LABEL_WORDS.isdisjoint(words) or any(map(part_of, words))
+
+
+def names_a_note(path: Path) -> bool:
+    """Whether a file's name says that it holds notes or metadata, and not labels."""
+    return not _NOTE_WORDS.isdisjoint(_words(path.stem)) and not names_labels(path)
 
 
 def part_in(path: str, read: Callable[[str], str | None] = part_of) -> str | None:

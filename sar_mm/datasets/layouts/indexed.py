@@ -87,11 +87,9 @@ class IndexedLayout(AnnotatedLayout):
             except DataError as error:
                 records, problems = [], [Problem.from_error(source, error)]
             for record in records:
-                own = part or (
-                    None
-                    if inventory.chosen and record.subset in name
-                    else part_among_words(record.subset)
-                )
+                # A file that is given alone is read whole, even if its name is that of a part.
+                is_whole = inventory.chosen and record.subset in name and self.kind is not Kind.LIST
+                own = part or (None if is_whole else part_among_words(record.subset))
                 images = finder.find(
                     record.image_name, home, own, [record.subset, 'images', 'data']
                 )

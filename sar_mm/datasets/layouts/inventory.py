@@ -13,7 +13,9 @@ from typing import Any, ParamSpec, TypeVar
 
 from sar_mm.datasets.layouts.file_kinds import BINARY_SUFFIXES, TEXT_SUFFIXES, Kind, kind_of
 from sar_mm.datasets.layouts.folders import is_structural, relative_id
+from sar_mm.errors import DataError
 from sar_mm.imagery.discovery import is_image, walk_folders
+from sar_mm.imagery.safe import is_safe_folder
 
 Arguments = ParamSpec('Arguments')
 Result = TypeVar('Result')
@@ -97,6 +99,8 @@ def inventory_of(folder: Path) -> Inventory:
     Raises:
         DataError: If it, or a folder under it, cannot be read.
     """
+    if is_safe_folder(folder):
+        raise DataError(f'{folder} is one image, not a data set. Give the folder that holds it.')
     tree = _without_runs(folder, dict(walk_folders(folder)))
     inventory = Inventory(folder, tree, {}, {})
     with_images: set[Path] = set()

@@ -6,7 +6,9 @@ import math
 from pathlib import Path
 from typing import Any
 
+from sar_mm.datasets.layouts.annotated import Entries
 from sar_mm.datasets.layouts.boxes import (
+    ONLY_TAGS,
     box_around,
     check_count,
     number,
@@ -16,6 +18,7 @@ from sar_mm.datasets.layouts.boxes import (
     without_area,
 )
 from sar_mm.datasets.layouts.file_kinds import Kind
+from sar_mm.datasets.layouts.inventory import Inventory
 from sar_mm.datasets.layouts.per_image import Annotation, PerImageLayout
 from sar_mm.datasets.layouts.text import is_true, name_in, read_json, records
 from sar_mm.datasets.samples import UNDECIDED, Box, Point
@@ -31,6 +34,22 @@ class LabelMe(PerImageLayout):
 
     kind, suffix = Kind.LABELME, '.json'
     advice = 'LabelMe and X-AnyLabeling save a JSON file for each image. Keep both in the folder.'
+
+    def list_entries(self, inventory: Inventory) -> Entries:
+        flagged = None
+        for name in self.annotation_files(inventory):
+            try:
+                content = read_json(source := inventory.others[name])
+                if records(source, content, 'shapes'):
+                    break
+            except DataError:
+                break
+            if isinstance(flags := content.get('flags'), dict) and any(flags.values()):
+                flagged = source
+        else:
+            if flagged:
+                raise DataError(f'{flagged}: {ONLY_TAGS}')
+        return super().list_entries(inventory)
 
     def parse(self, source: Path, image: Path | None) -> Annotation:
         content = read_json(source)

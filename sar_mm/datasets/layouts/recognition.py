@@ -11,14 +11,21 @@ from typing import Any
 from sar_mm.datasets.layouts import mstar
 from sar_mm.datasets.layouts.base import build_layout
 from sar_mm.datasets.layouts.chip_lists import ChipLists
-from sar_mm.datasets.layouts.class_folders import ClassFolders, chip_folders, named_folder
+from sar_mm.datasets.layouts.class_folders import (
+    ChipFolder,
+    ClassFolders,
+    chip_folders,
+    named_folder,
+)
 from sar_mm.datasets.layouts.decisions import read_decisions
 from sar_mm.datasets.layouts.file_kinds import Kind
-from sar_mm.datasets.layouts.folders import IMAGE_FOLDERS, child
+from sar_mm.datasets.layouts.folders import IMAGE_FOLDERS, child, names_labels
 from sar_mm.datasets.layouts.inventory import Inventory, inventory_of, kind, unchanged_files
 from sar_mm.datasets.layouts.opensarship import OpenSARShip
 from sar_mm.datasets.layouts.public_scenes import MSAR_NAMES
-from sar_mm.datasets.layouts.unexplained import annotations_beside, unexplained_files
+from sar_mm.datasets.layouts.tables import read_rows
+from sar_mm.datasets.layouts.text import read_lines
+from sar_mm.datasets.layouts.unexplained import annotations_beside, is_metadata, unexplained_files
 from sar_mm.datasets.layouts.voc import VOC
 from sar_mm.datasets.samples import Listing
 from sar_mm.errors import ConfigError, DataError
@@ -57,7 +64,14 @@ _SCENE_SETS = {
 }
 _SAR_ACD = 3032, {'a220', 'a320321', 'a330', 'arj21', 'boeing737', 'boeing787'}
 _FILES_TESTED = 20
-_NOT_CLASSES = IMAGE_FOLDERS | {'annotations', 'annfiles', 'labels', 'labeltxt', 'imagesets'}
+_NOT_CLASSES = IMAGE_FOLDERS | {
+    'annotations',
+    'annfiles',
+    'labels',
+    'labeltxt',
+    'imagesets',
+    'masks',
+}
 #: Public sets of chips go up to this side.
 _LARGEST_CHIP = 512
 
@@ -196,11 +210,12 @@ def _voc_set(inventory: Inventory) -> str:
 def _unannotated_layout(inventory: Inventory, task: str | None) -> dict[str, Any]:
     """The layout of images that have no boxes: chips, or scenes with no target."""
     root = inventory.folder
-    if ChipLists().annotation_files(inventory):
-        return dict(type='ChipLists')
     folders = chip_folders(ClassFolders().find(root))
     keys = {class_key(folder.label) for folder in folders if folder.label}
-    suspects = list(islice(unexplained_files(inventory), 1))
+    classes = _classes_of_folders(inventory, folders) if task != 'detection' else {}
+    if _has_chip_lists(inventory, classes):
+        return dict(type='ChipLists')
+    suspects = list(islice(unexplained_files(inventory, classes), 1))
     if len(keys) < 2:
         suspects += [inventory.others[name] for name in inventory.of_kind(Kind.DECISIONS)]
     if suspects:
@@ -209,7 +224,10 @@ def _unannotated_layout(inventory: Inventory, task: str | None) -> dict[str, Any
         not keys and class_key(named_folder(root).name) in _NOT_CLASSES
     )
     may_be_scenes = is_image_folder or task == 'detection' or not keys
+    may_be_scenes |= named_folder(root).name.lower() in IMAGE_FOLDERS
     beside = annotations_beside(inventory) if may_be_scenes else None
+    if beside and kind(beside) is Kind.LIST:
+        raise DataError(f'{beside} gives the classes of {root}. Give the folder that holds both.')
     if beside or (is_image_folder and task != 'detection'):
         raise DataError(
             f'{root} looks like scenes, but holds no annotations that can be read. If they lie '
@@ -231,10 +249,40 @@ def _unannotated_layout(inventory: Inventory, task: str | None) -> dict[str, Any
     return dict(type='ClassFolders')
 
 
+def _classes_of_folders(inventory: Inventory, folders: list[ChipFolder]) -> dict[Path, str]:
+    """The class of each folder that holds images, if there are several classes."""
+    homes = {path.parent for path in inventory.images.values()}
+    classes = {
+        folder.path: folder.label
+        for folder in folders
+        if folder.path in homes and folder.label and class_key(folder.label) not in _NOT_CLASSES
+    }
+    return classes if len(set(classes.values())) > 1 else {}
+
+
+def _has_chip_lists(inventory: Inventory, classes: dict[Path, str]) -> bool:
+    """Beside class folders, only a file that claims to give labels or a split overrides them."""
+    lists = ChipLists().annotation_files(inventory)
+    if not classes:
+        return bool(lists)
+    for name in lists:
+        path = inventory.others[name]
+        claims = names_labels(path) or any(row.part for row in read_rows(read_lines(path)))
+        if claims and not is_metadata(inventory, name, classes):
+            return True
+    return False
+
+
 def _unexplained_message(path: Path, task: str | None) -> str:
     if kind(path) is Kind.DECISIONS:
         return f'{path} holds the decisions of a review. Give that file as the data.'
     fallback = 'EmptyScenes' if task == 'detection' else 'ClassFolders'
+    if kind(path) is Kind.LIST:
+        return (
+            f'{path} may hold labels or a split of the images beside it. If it does, add --layout '
+            'ChipLists, and call its columns file, label and split. If not, add --layout '
+            f'{fallback}.'
+        )
     return (
         f'{path} may hold labels of the images beside it, but it {_fault(path)}. {EXPECTED} '
         f'Name its format with --layout or, if it holds no labels, add --layout {fallback}.'

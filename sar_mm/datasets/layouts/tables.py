@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from sar_mm.datasets.layouts.folders import part_of
 from sar_mm.imagery.discovery import IMAGE_SUFFIXES
 
 #: A title may come before the header.
@@ -16,14 +17,16 @@ MAX_LINE_LENGTH = 4096
 MIN_MENTIONS = 3
 _FILE_COLUMNS = (
     *('file', 'filename', 'filepath', 'path', 'image', 'imagename', 'imagepath', 'imagefile'),
-    *('img', 'imgname', 'imgpath', 'imageid', 'id', 'name'),
+    *('img', 'imgname', 'imgpath', 'chip', 'imageid', 'id', 'name'),
 )
 #: What tables and GIS layers call the class, the most likely first.
-LABEL_COLUMNS = (
-    *('label', 'classname', 'class', 'categoryname', 'category', 'labelname', 'labels', 'type'),
-    *('target', 'classid', 'labelid'),
+CLASS_COLUMNS = ('label', 'classname', 'class', 'categoryname', 'category', 'labelname', 'labels')
+LABEL_COLUMNS = (*CLASS_COLUMNS, 'type', 'target', 'classid', 'labelid')
+_SPLIT_COLUMNS = ('split', 'subset', 'partition', 'set')
+_SHAPE_COLUMNS = frozenset(
+    {'xmin', 'x1', 'x', 'left', 'bbox', 'box', 'cx', 'xcenter', 'polygon', 'points'}
+    | {'geometry', 'wkt', 'segmentation', 'rle', 'encodedpixels', 'regionshapeattributes'}
 )
-_BOX_COLUMNS = frozenset({'xmin', 'x1', 'x', 'left', 'bbox', 'box', 'cx', 'xcenter', 'lon'})
 _SUFFIXES = '|'.join(re.escape(suffix) for suffix in sorted(IMAGE_SUFFIXES))
 _ROW = re.compile(rf'"?(.+?(?:{_SUFFIXES}|\.0\d\d))"?(?:[\s,;|]+(.*))?', re.IGNORECASE)
 
@@ -33,6 +36,8 @@ class Row(NamedTuple):
     #: ``None`` if the line cannot be understood.
     file: str | None
     label: str = ''
+    #: The part of the split that a column gives.
+    part: str | None = None
 
 
 class Header(NamedTuple):
@@ -41,8 +46,8 @@ class Header(NamedTuple):
     columns: list[str]
 
     @property
-    def has_boxes(self) -> bool:
-        return not _BOX_COLUMNS.isdisjoint(self.columns)
+    def has_shapes(self) -> bool:
+        return not _SHAPE_COLUMNS.isdisjoint(self.columns)
 
     def column(self, names: Sequence[str]) -> int | None:
         return next((self.columns.index(name) for name in names if name in self.columns), None)
@@ -57,28 +62,31 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in row]
 
 
-def find_header(lines: Sequence[str]) -> Header | None:
-    """The line that names a column of files and a column of labels, if there is one."""
+def find_header(lines: Sequence[str], labelled: bool = True) -> Header | None:
+    """The line that names a column of files and, if ``labelled``, one of labels or splits."""
     for position, line in enumerate(lines[:HEADER_SEARCH_LINES], 1):
         for delimiter in ',;\t| ':
             header = Header(position, delimiter, list(map(column_key, _cells(line, delimiter))))
             # Words with spaces between them could be a sentence.
             is_table = delimiter != ' ' or len(header.columns) == 2
-            if is_table and None not in map(header.column, (_FILE_COLUMNS, LABEL_COLUMNS)):
+            has_labels = header.column((*LABEL_COLUMNS, *_SPLIT_COLUMNS)) is not None
+            is_wanted = has_labels or not labelled
+            if is_table and is_wanted and header.column(_FILE_COLUMNS) is not None:
                 return header
     return None
 
 
-def read_rows(lines: Sequence[str]) -> Iterator[Row]:
+def read_rows(lines: Sequence[str], labelled: bool = True) -> Iterator[Row]:
     """Each line's file and label. Without a header, the file comes first and the label last."""
-    header = find_header(lines)
+    header = find_header(lines, labelled)
+    wanted = [header and header.column(c) for c in (_FILE_COLUMNS, LABEL_COLUMNS, _SPLIT_COLUMNS)]
     for position, line in enumerate(lines, 1):
         if not line.strip(',;|\t" ') or (header and position <= header.line):
             continue
-        if header and header.delimiter != ' ':
+        if header and (header.delimiter != ' ' or wanted[1] is None):
             cells = _cells(line, header.delimiter) + [''] * len(header.columns)
-            file, label = (cells[header.column(c) or 0] for c in (_FILE_COLUMNS, LABEL_COLUMNS))
-            yield Row(position, file or None, label)
+            file, label, split = (cells[i] if isinstance(i, int) else '' for i in wanted)
+            yield Row(position, file or None, label, part_of(split))
         elif len(line) <= MAX_LINE_LENGTH and (match := _ROW.fullmatch(line)):
             label = (match[2] or '').strip(',;|\t" ')
             # Several columns or numbers could be boxes, or several labels.

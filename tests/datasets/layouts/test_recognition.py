@@ -308,3 +308,25 @@ def test_decisions_find_their_images_after_a_move_and_refuse_changed_ones(data):
         recognise(beside.parent)
     shutil.copy(data.root / 'moved/chips/2.png', data.root / 'moved/chips/1.png')
     assert 'has changed' in inspect_data(saved).fatal()[0].message
+
+
+def test_ultralytics_oriented_boxes_and_autosplit(data):
+    data.images('images/a.png', 'images/b.png')
+    corners = (25, 10), (41, 22), (35, 30), (19, 18)
+    for stem in 'ab':
+        data.write(f'labels/{stem}.txt', '0' + ''.join(f' {x / 64} {y / 48}' for x, y in corners))
+    data.write('classes.txt', 'ship')
+    data.write('autosplit_train.txt', './images/a.png')
+    data.write('autosplit_val.txt', './images/b.png')
+    report = inspect_data(data.root)
+    assert ids(report) == dict(train=['images/a'], test=['images/b'])
+    assert sum(report.listings['test'].samples[0].boxes[0].corners, ()) == pytest.approx(
+        sum(corners, ())
+    )
+
+
+def test_a_product_or_a_set_of_masks_is_not_class_folders(data):
+    data.images('S1.SAFE/measurement/vv.png', 'set/scenes/1.png', 'set/masks/1.png')
+    for folder, cause in (('S1.SAFE', 'is one image'), ('set', 'looks like scenes')):
+        with pytest.raises(DataError, match=cause):
+            recognise(data.root / folder)
