@@ -16,7 +16,7 @@ COMPRESSION = 0.75
 class Scattering(nn.Module):
     """The mean of a chip, of its wavelet moduli, and of their moduli at every coarser scale.
 
-    It says little of where each scatterer lies, so it carries over to targets that were parked
+    It says little about where each scatterer lies, so it carries over to targets that were parked
     or lit differently. It takes chips of amplitude at any gain, whose side is a multiple of 48.
     """
 

@@ -141,23 +141,18 @@ class KernelEnsemble(Classifier, BaseModel):
 
     def learn(self, batches: Iterable[tuple[Rows, Tensor]]) -> None:
         """Add batches of rows and labels to the sums, and solve again."""
-        earlier = self._stored_sums()
-        known = torch.zeros(self.num_classes, dtype=torch.bool)
-        if earlier:
-            known[: len(earlier[0].counts)] = earlier[0].counts > 0
-        opinions = []
+        before, opinions = self.memory.get('mean_scores'), []
 
         def with_opinions() -> Iterable[tuple[Rows, Tensor]]:
             for rows, labels in batches:
                 opinions.append((self.classify_rows(rows)[0].cpu(), labels.cpu()))
                 yield rows, labels
 
-        self._solve(self._added(earlier, with_opinions(), 1))
-        if earlier and opinions:
+        self._solve(self._added(self._stored_sums(), with_opinions(), 1))
+        if before is not None and opinions:
             probabilities, labels = (torch.cat(parts) for parts in zip(*opinions, strict=True))
-            found = estimates.find_lookalikes(
-                probabilities * known, labels, known, self.memory['mean_scores']
-            )
+            after = self.memory['mean_scores']
+            found = estimates.find_lookalikes(probabilities, labels, before, after)
             self.memory['lookalikes'] = [list(lookalike) for lookalike in found]
 
     def unlearn(self, context: PhaseContext, phase: int) -> None:

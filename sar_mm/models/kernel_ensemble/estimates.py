@@ -8,10 +8,11 @@ from torch import Tensor
 from sar_mm.models.interface import Lookalike
 
 #: The concentration of the beta distribution of a rival's share of a chip's two scores.
-CONCENTRATION = 5.0
+CONCENTRATION = 8.0
 #: A chip looks like a class if it gets at least this probability.
 CONFIDENT = 0.8
-#: The share of a new class, and of more chips of a known class, that must look like one other.
+#: The share of a new class's chips that must look like one other class; and for a known class,
+#: the share beyond its usual confusion with that class.
 NEW_CLASS_SHARE, KNOWN_CLASS_SHARE = 0.5, 0.03
 #: A new class is reported only if its chips still score this share of their own score as the other.
 MIN_CONFUSION = 0.5
@@ -34,26 +35,26 @@ def accuracies(mean_scores: Tensor, gains: Tensor) -> list[float]:
 
 
 def find_lookalikes(
-    probabilities: Tensor, labels: Tensor, known: Tensor, mean_scores: Tensor
+    probabilities: Tensor, labels: Tensor, before: Tensor, after: Tensor
 ) -> list[Lookalike]:
     """The groups of a lesson's chips that seem to belong to another class.
 
     Args:
         probabilities: N×C, from the model before the lesson.
-        known: C, whether that model had the class.
-        mean_scores: C×C, from the model after the lesson.
+        before, after: The mean scores of each class's chips, before and after the lesson.
     """
-    best, predicted = probabilities.max(1)
+    best, predicted = probabilities[:, : len(before)].max(1)
     found = []
     for taught in labels.unique().tolist():
         own = labels == taught
         total = int(own.sum())
         for other, chips in enumerate(predicted[own & (best >= CONFIDENT)].bincount().tolist()):
-            if known[taught]:
-                reported = chips >= max(min(3, total), KNOWN_CLASS_SHARE * total)
+            if taught < len(before):
+                usual = before[taught, other].clamp(0, 0.5).item()
+                reported = chips >= max(min(3, total), (KNOWN_CLASS_SHARE + usual) * total)
             else:
                 # A new class often resembles an old one, and the lesson then tells them apart.
-                confused = mean_scores[taught, other] >= MIN_CONFUSION * mean_scores[taught, taught]
+                confused = after[taught, other] >= MIN_CONFUSION * after[taught, taught]
                 reported = chips >= NEW_CLASS_SHARE * total and bool(confused)
             if reported and other != taught:
                 found.append(Lookalike(taught, other, chips, total))

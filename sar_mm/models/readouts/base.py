@@ -52,7 +52,7 @@ class Readout(BaseModule):
         raise NotImplementedError
 
     def follow(self, head: nn.Module) -> None:
-        """Take over a cosine head's scale, which sets this branch's say in a late fusion."""
+        """Take over a cosine head's scale, which sets this branch's weight in a late fusion."""
         self.scale.copy_(getattr(head, 'scale', self.scale))
 
     def judge(self, features: Tensor) -> tuple[Tensor, Tensor]:

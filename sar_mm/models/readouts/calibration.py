@@ -14,10 +14,10 @@ SCALES = torch.logspace(0, 2, 41, device='cpu')
 FALSE_ALARMS = 0.025
 #: With n chips, a new chip's score for its own class is about n / (n + this).
 HALF_SCORE_CHIPS = 15
-#: Levels from fewer chips than this give way to any from more.
-FEWEST_CHIPS = 5
-#: No class has more say in the choice of scale than this many chips.
-CLASS_SAY = 30
+#: Levels from fewer chips than this are replaced by any from more.
+MIN_CHIPS = 5
+#: In the choice of scale, no class has more weight than this many chips.
+MAX_CLASS_WEIGHT = 30
 
 
 def class_levels(evidence: Tensor, labels: Tensor, num_classes: int) -> Tensor:
@@ -35,14 +35,14 @@ def _low_quantile(values: Tensor) -> Tensor:
         return values.quantile(FALSE_ALARMS, dim=0)
     from scipy.special import stdtrit  # Only learning needs it, and it is slow to import.
 
-    # Too few to hold that quantile: take a normal prediction bound. One chip bounds nothing.
+    # There are too few chips for that quantile, so take a normal prediction bound.
     reach = stdtrit(max(count - 1, 1), 1 - FALSE_ALARMS) * (1 + 1 / count) ** 0.5
     return values.mean(0) - (reach * values.std(0) if count > 1 else reach)
 
 
 def new_share(before: Tensor, added: Tensor) -> Tensor:
-    """The say of each class's added chips in its levels. A handful bounds next to nothing."""
-    before, added = (torch.where(n < FEWEST_CHIPS, 1e-6 * n, n) for n in (before, added))
+    """The weight of each class's added chips in its levels. A very few chips get almost none."""
+    before, added = (torch.where(n < MIN_CHIPS, 1e-6 * n, n) for n in (before, added))
     return added / (before + added).clamp(min=1e-6)
 
 
@@ -56,7 +56,7 @@ def gains(counts: Tensor) -> Tensor:
 
 def losses_by_scale(scores: Tensor, labels: Tensor) -> Tensor:
     """The summed cross-entropy at each of ``SCALES``."""
-    weights = (CLASS_SAY / labels.bincount()).clamp(max=1)[labels]
+    weights = (MAX_CLASS_WEIGHT / labels.bincount()).clamp(max=1)[labels]
     losses = [
         # Smoothing keeps the best scale finite when no chip is wrong.
         F.cross_entropy(scale * scores, labels, reduction='none', label_smoothing=0.001) @ weights

@@ -45,7 +45,9 @@ class Solution(NamedTuple):
 class KernelRidge(Readout):
     """Random Fourier features make exp(-|a - b|²) a dot product, so the kernel's solution needs
     only sums over chips. Their size does not grow with the data, and the classes' order does not
-    matter. Summed chips cannot be weighed again, so a class that is revisited gains some weight.
+    matter. Summed chips cannot be weighted again, so a class that is revisited gains some weight,
+    and no lesson can be subtracted. ``KernelEnsemble`` has neither limit; model files of format
+    version 1 use this readout.
 
     A target is unknown if its best score is low for that class, or if it is far from every
     training chip: its variance under the matching Gaussian process is high.
@@ -201,7 +203,7 @@ class KernelRidge(Readout):
         counts: Tensor,
         earlier: Statistics,
     ) -> Statistics:
-        # An old class's scores sink as look-alikes arrive, in step with its mean training score.
+        # An old class's scores fall as similar classes arrive, as its mean training score does.
         evidence = torch.stack(
             [scores.gather(1, labels[:, None])[:, 0] / fit[labels], closeness], 1
         )

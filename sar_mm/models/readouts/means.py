@@ -1,4 +1,4 @@
-"""Readouts that name a chip after the nearest class mean."""
+"""Readouts that give a chip the class of the nearest mean."""
 
 from __future__ import annotations
 
