@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from sar_mm.apis.contacts import Prediction, footprints
 from sar_mm.errors import ConfigError
 from sar_mm.files import atomic_write, data_digest, write_json
 from sar_mm.imagery import Scene
+from sar_mm.imagery.coverage import UNSEARCHED, encode_unsearched
+
+if TYPE_CHECKING:
+    from sar_mm.imagery.regions import Regions
 
 SUFFIXES = ('.json', '.csv', '.geojson')
 COCO_SUFFIX = '.coco.json'
@@ -54,10 +58,19 @@ class PredictionFile:
         self.needs_scene = self._format in ('geojson', 'coco')
         self._predictions: list[Prediction] = []
         self._outlines: list[dict[str, Any]] = []
+        self._unsearched: dict[str, str] = {}
         self._images: list[tuple[Path, int, int, int]] = []
 
-    def add(self, predictions: Sequence[Prediction], scene: Scene | None = None) -> None:
+    def add(
+        self,
+        predictions: Sequence[Prediction],
+        scene: Scene | None = None,
+        regions: Regions | None = None,
+    ) -> None:
         """Add one image's predictions, which may be none. They can be changed until ``write``.
+
+        Args:
+            regions: The mask and the area that limited the search, if any.
 
         Raises:
             DataError: For GeoJSON, if the image is not georeferenced. Nothing is added.
@@ -66,6 +79,9 @@ class PredictionFile:
             assert scene is not None
             if self._format == 'geojson':
                 self._outlines += footprints(scene, predictions)
+                if regions and self._boxes:
+                    cells = encode_unsearched(regions.on(scene), scene.width, scene.height)
+                    self._unsearched[str(scene.path)] = cells
             self._images.append((scene.path, scene.width, scene.height, len(predictions)))
         self._predictions += predictions
 
@@ -83,7 +99,10 @@ class PredictionFile:
             write_json(self.path, self._predictions, overwrite)
         else:
             content = self._coco() if self._format == 'coco' else self._geojson()
-            info = dict(description=GENERATOR, digest=_digest(content))
+            info: dict[str, Any] = dict(description=GENERATOR, digest=_digest(content))
+            if self._unsearched:
+                # This outlives the deletion of a scene's last feature.
+                info[UNSEARCHED] = self._unsearched
             # GDAL knows GeoJSON by the type at its start.
             start = dict(type=content['type']) if 'type' in content else {}
             write_json(self.path, {**start, 'info': info, **content}, overwrite)
@@ -105,6 +124,10 @@ class PredictionFile:
             dict(type='Feature', geometry=outline, properties=_flat(prediction))
             for prediction, outline in zip(self._predictions, self._outlines, strict=True)
         ]
+        # A GIS that exports the layer keeps only the features' properties.
+        for feature in features if self._unsearched else ():
+            properties: Any = feature['properties']
+            properties[UNSEARCHED] = self._unsearched.get(properties['file'])
         return dict(type='FeatureCollection', features=features)
 
     def _coco(self) -> dict[str, Any]:

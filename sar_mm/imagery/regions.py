@@ -205,6 +205,10 @@ class SearchRegion:
         """Whether a tile has to be computed."""
         return bool(self._shape.intersects(shapely.box(*window)))
 
+    def covers(self, windows: np.ndarray) -> np.ndarray:
+        """For each of N x 4 windows, whether all of it is searched."""
+        return shapely.covers(self._shape, shapely.box(*windows.T))
+
     def keeps(self, points: np.ndarray) -> np.ndarray:
         """For each of N x 2 points, such as the centres of boxes, whether it counts."""
         return shapely.intersects_xy(self._shape, np.reshape(points, (-1, 2)))

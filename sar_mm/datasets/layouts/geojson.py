@@ -18,9 +18,10 @@ from sar_mm.datasets.layouts.inventory import Inventory
 from sar_mm.datasets.layouts.matching import ImageFinder, pair_by_stem
 from sar_mm.datasets.layouts.tables import LABEL_COLUMNS, column_key
 from sar_mm.datasets.layouts.text import MAX_LAYER_BYTES, is_true, name_in, read_json, records
-from sar_mm.datasets.samples import Box, Problem, Sample
+from sar_mm.datasets.samples import UNDECIDED, Box, Problem, Sample
 from sar_mm.errors import DataError
 from sar_mm.imagery import Scene
+from sar_mm.imagery.coverage import UNSEARCHED, decode_unsearched
 from sar_mm.registry import LAYOUTS
 
 WGS84 = 'EPSG:4326'
@@ -41,6 +42,8 @@ class _Layer(NamedTuple):
     crs: str
     #: It began as the output of ``predict``, so a target that it lacks was deleted or is absent.
     is_predicted: bool
+    #: For each scene's file, the parts that a mask or an area kept ``predict`` from searching.
+    unsearched: dict[str, str]
 
 
 @LAYOUTS.register_module()
@@ -125,7 +128,26 @@ def _read_layer(source: Path, is_namesake: bool) -> _Layer | None:
             f'{source}: its coordinates are not longitude and latitude, and it states no other '
             '"crs". Export it in WGS 84.'
         )
-    return _Layer(read, crs, not features or {'file', 'score'} <= columns)
+    return _Layer(
+        read, crs, not features or {'file', 'score'} <= columns, _unsearched(content, tables)
+    )
+
+
+def _unsearched(content: dict[str, Any], tables: list[dict[str, Any]]) -> dict[str, str]:
+    found = {name_in(t.get('file')): name_in(t[UNSEARCHED]) for t in tables if t.get(UNSEARCHED)}
+    match content:
+        case {'info': {'unsearched': dict(stated)}}:
+            found.update({file: name_in(cells) for file, cells in stated.items()})
+    return found
+
+
+def _unsearched_boxes(source: Path, cells: str, size: tuple[int, int]) -> tuple[Box, ...]:
+    """Nobody has looked for targets there, so these parts are not background."""
+    try:
+        rectangles = decode_unsearched(cells, *size)
+    except ValueError as error:
+        raise DataError(f'{source}: its "{UNSEARCHED}" field has been changed.') from error
+    return tuple(Box(UNDECIDED, x1, y1, x2, y2, True) for x1, y1, x2, y2 in rectangles)
 
 
 def _points(geometry: dict[str, Any]) -> tuple[np.ndarray, bool]:
@@ -171,10 +193,12 @@ def _place(
     files = {feature.file for feature in layer.features} - {''}
     named = {
         file: finder.find(file, home) or finder.find(written_path(file).split('/')[-1], home)
-        for file in files
+        for file in files | layer.unsearched.keys()
     }
     if not namesakes and (lost := [file for file in files if not named[file]]):
         raise DataError(f'{source}: its scene {min(lost)} is missing. Put it beside this file.')
+    unsearched = {image: cells for file, cells in layer.unsearched.items() for image in named[file]}
+    named = {file: named[file] for file in files}
     stated = sorted({*namesakes, *(image for images in named.values() for image in images)})
     scenes = stated or [image for image in inventory.images if is_under(image, home)]
     placed: dict[str, tuple[tuple[int, int], dict[int, Box]]] = {}
@@ -212,6 +236,8 @@ def _place(
     for image, (size, boxes) in placed.items():
         check_count(source, len(boxes))
         path, targets = inventory.images[image], tuple(boxes.values())
+        if image in unsearched:
+            targets += _unsearched_boxes(source, unsearched[image], size)
         samples.append(Sample(image, path, boxes=targets, size=size, complete=layer.is_predicted))
     return samples
 

@@ -1,10 +1,14 @@
+import json
+
 import numpy as np
 import pytest
+import shapely
 
 from sar_mm.apis.prediction_file import PredictionFile
 from sar_mm.datasets.inspection import inspect_data
 from sar_mm.datasets.samples import Box
 from sar_mm.imagery import Scene
+from sar_mm.imagery.regions import Regions
 
 UPRIGHT = [(10, 5), (30, 5), (30, 15), (10, 15)]
 ROTATED = [(25, 10), (41, 22), (35, 30), (19, 18)]
@@ -84,6 +88,36 @@ def test_what_predict_writes_is_labels_only_as_geojson(data):
     )
     (sample,) = scenes(data.root).values()
     assert (sample.boxes, sample.complete) == ((Box('ship', 10, 5, 30, 15),), True)
+
+
+@pytest.mark.parametrize('option', ['mask', 'area'])
+@pytest.mark.parametrize('edit', ['none', 'exported', 'all deleted'])
+def test_what_was_not_searched_is_not_background(data, option, edit):
+    data.geotiff('scenes/a.tif')
+    triangle = [(-1, -1), (70, -1), (-1, 55)]
+    regions = Regions(**{option: data.geojson('shape.geojson', data.feature(triangle))})
+    path, layer = data.root / 'scenes/a.tif', data.root / 'scenes/found.geojson'
+    file = PredictionFile(layer, ['ship'], True)
+    with Scene(path) as scene:
+        file.add(
+            [dict(file=str(path), label='ship', score=0.9, box=[10, 5, 30, 15])], scene, regions
+        )
+    file.write()
+    content = json.loads(layer.read_text())
+    if edit == 'exported':
+        del content['info']
+    elif edit == 'all deleted':
+        content['features'] = []
+    layer.write_text(json.dumps(content))
+    (sample,) = scenes(layer.parent).values()
+    assert sample.complete
+    assert sample.taught_names == ['ship'] * len(content['features'])
+    ignored = shapely.union_all([shapely.box(*box[1:5]) for box in sample.boxes if box.ignored])
+    frame, shape = shapely.box(0, 0, 64, 48), shapely.Polygon(triangle)
+    unsearched = frame & shape if option == 'mask' else frame - shape
+    assert ignored.buffer(0.05).covers(unsearched)
+    # At most the diagonal of one cell is added.
+    assert unsearched.buffer(2.7).covers(ignored)
 
 
 def test_a_new_polygon_must_not_fit_two_predicted_scenes(data):
