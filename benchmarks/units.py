@@ -4,7 +4,8 @@
 
 Each set is read as stored and in other forms, with no model and under the profile of every set.
 Copies of 8-bit images keep a trace of their 256 levels, which gives their units away, so each
-form is also tried with the levels blurred by noise, as calibration or resampling would blur them.
+form is also tried with the levels blurred by noise, as calibration or resampling would blur them,
+and after a speckle filter or the averaging of looks.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -60,6 +62,15 @@ def forms_of(grey: np.ndarray, rng: np.random.Generator) -> dict[str, tuple[str,
     for name, (units, convert) in FORMS.items():
         forms[name] = units, convert(grey.astype(np.float32))
         forms[f'{name}, blurred'] = units, convert(blurred)
+    power = blurred**2
+    processed = {
+        '3 x 3 filter': cv2.blur(power, (3, 3)).clip(0),
+        '2 x 2 looks': cv2.resize(power, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA),
+    }
+    for step, values in processed.items():
+        for name in ('float', 'power', 'positive dB'):
+            units, convert = FORMS[name]
+            forms[f'{name}, {step}'] = units, convert(np.sqrt(values))
     return forms
 
 
@@ -112,7 +123,7 @@ def main() -> None:
         for form in dict.fromkeys(form for form, _, _ in counts):
             right = [100 * counts[form, model, 'right'] / len(images) for model in models]
             refused = sum(counts[form, model, 'refused'] for model in models)
-            print(f'  {form:22}', *(f'{share:4.0f}' for share in right), f'({refused})')
+            print(f'  {form:26}', *(f'{share:4.0f}' for share in right), f'({refused})')
     for form in dict.fromkeys(form for form, _ in total):
         print(f'All, {form}:', {key: total[form, key] for key in ('right', 'wrong', 'refused')})
 

@@ -8,9 +8,10 @@ from functools import cache
 import numpy as np
 
 from sar_mm.imagery.bands import band_names, choose_bands, is_quadrature, looks_like_quadrature
+from sar_mm.imagery.evidence import AMPLITUDE, FILLS, HIGHEST, Evidence, Units
 from sar_mm.imagery.raster import Pixels, Raster, Window
 from sar_mm.imagery.reading import Reading
-from sar_mm.imagery.units import AMPLITUDE, FILLS, HIGHEST, Evidence, Units, choose_units
+from sar_mm.imagery.units import choose_units
 
 #: At or below this, a value is a fill that the file does not declare.
 LOWEST = -999
@@ -30,6 +31,7 @@ class Encoding:
         floor: A value that stands for no signal.
         zero_is_fill: For each band, whether exactly 0 dB stands for no signal.
         shares: Each band's share of the clutter's power.
+        faint: For each band, the amplitude of a pixel that fell below the noise.
     """
 
     indexes: tuple[int, ...]
@@ -39,6 +41,7 @@ class Encoding:
     floor: float | None = None
     zero_is_fill: tuple[bool, ...] = ()
     shares: tuple[float, ...] = ()
+    faint: tuple[float, ...] = ()
 
     def to_amplitude(self, pixels: Pixels) -> np.ndarray:
         """The root mean square over colours or polarisations, as float32 with NaN for no data."""
@@ -69,9 +72,10 @@ class Encoding:
             amplitude[fill | (values > HIGHEST)] = np.nan
         if is_decibels:
             amplitude[amplitude > 10 ** (LOUDEST / 20)] = np.nan
-            silent = (values == -np.inf) | ((np.abs(values) < UNDERFLOW) & (values != 0))
+            silent = values == -np.inf
             silent |= (values == 0) & np.reshape(self.zero_is_fill, (-1, 1, 1))
             amplitude[silent if self.floor is None else silent | (values == self.floor)] = 0
+            np.copyto(amplitude, np.reshape(self.faint, (-1, 1, 1)), where=_underflows(values))
         if missing is not None:
             np.copyto(amplitude, np.nan, where=missing)
         return amplitude
@@ -92,11 +96,32 @@ def find_encoding(raster: Raster, region: Window, reading: Reading) -> Encoding:
     evidence = Evidence(raster, sample)
     units = choose_units(raster, bands, evidence, reading)
     zero_is_fill: tuple[bool, ...] = ()
+    faint: tuple[float, ...] = ()
     if units.name == 'db':
         unseen = evidence.evenly_spaced_as != 'db'
         zero_is_fill = tuple(_zero_is_fill(band, unseen) for band in sample)
+        faint = tuple(_faint_amplitude(band, units) for band in sample)
     shares = _power_shares(sample, units) if len(sample) > 1 else ()
-    return Encoding(indexes, names, units, False, evidence.floor, zero_is_fill, shares)
+    return Encoding(indexes, names, units, False, evidence.floor, zero_is_fill, shares, faint)
+
+
+def _underflows(values: np.ndarray) -> np.ndarray:
+    return (np.abs(values) < UNDERFLOW) & (values != 0)
+
+
+def _faint_amplitude(band: np.ndarray, units: Units) -> float:
+    """Pixels that underflowed were darker than all others. Half of the darkest is a fair guess.
+
+    They are black if they form a border, or if they were the zeros of an integer image.
+    """
+    lost = _underflows(band)
+    if not lost.any() or lost[:, 1:][lost[:, :-1]].sum() > 0.9 * lost.sum():
+        return 0.0
+    values = band[~lost & (band > LOWEST) & (band != 0)]
+    if len(levels := np.unique(values)[:2]) < 2:
+        return 0.0
+    darkest, following = units.to_amplitude(levels).tolist()
+    return darkest / 2 if following < 1.75 * darkest else 0.0
 
 
 def _zero_is_fill(band: np.ndarray, unseen: bool) -> bool:

@@ -28,6 +28,8 @@ class ImageryProfile:
         spacing: The pixel spacing on the ground in metres, if the images had one.
         speckle: The speckle's typical spread in decibels and its skewness, as amplitude; then
             how much the logarithm of the first, and the second, vary between images.
+        contrast: How far the brightest pixels typically lie above the clutter, in decibels; then
+            how much the logarithm of that varies between images.
         storage: The data type of most training images, such as ``float32``.
         declared: The user gave the units.
         chosen_from: How many bands the files had, if the user chose among them.
@@ -42,6 +44,7 @@ class ImageryProfile:
     declared: bool = False
     chosen_from: int | None = None
     any_units: bool = False
+    contrast: tuple[float, ...] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
@@ -61,6 +64,9 @@ class ImageryProfile:
                 fields['speckle'] = tuple(map(float, fields['speckle']))
                 spread, _, spread_tolerance, skewness_tolerance = fields['speckle']
                 numbers += [spread, spread_tolerance, skewness_tolerance]
+            if fields.get('contrast') is not None:
+                contrast, tolerance = fields['contrast'] = tuple(map(float, fields['contrast']))
+                numbers += [contrast, tolerance]
             profile = cls(**fields)
             if profile.units not in (None, *UNITS) or not all(map(_is_positive, numbers)):
                 raise ValueError(stored)

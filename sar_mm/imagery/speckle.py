@@ -30,7 +30,8 @@ class Cells:
             usable = np.argwhere(diagonals.max(axis=3) > diagonals.min(axis=3))
         chosen = np.linspace(0, len(usable) - 1, min(len(usable), max_cells)).astype(int)
         band, row, column = usable[chosen].T
-        cells = np.sort(grid[band, row, :, column].reshape(-1, CELL * CELL)).astype(np.float64)
+        self._squares = grid[band, row, :, column]
+        cells = np.sort(self._squares.reshape(-1, CELL * CELL)).astype(np.float64)
         cells = cells[np.isfinite(cells).all(axis=1)]
         if len(cells):
             saturated = cells[:, -3] == cells[:, -1].max()
@@ -54,6 +55,16 @@ class Cells:
     def deviation(self) -> float:
         """The standard deviation of the stored values in a typical cell."""
         return float(np.median(self.values[:, _HIGH] - self.values[:, _LOW])) / 2
+
+    @cached_property
+    def roughness(self) -> float:
+        """1 if neighbouring pixels are independent, and about 0.2 after a 3 x 3 filter."""
+        with np.errstate(divide='ignore', invalid='ignore'):
+            levels = np.log(self._squares)
+            steps = sum((np.diff(levels, axis=axis) ** 2).mean(axis=(1, 2)) for axis in (1, 2))
+            ratios = steps / 4 / levels.var(axis=(1, 2))
+        ratios = ratios[np.isfinite(ratios)]
+        return float(np.median(ratios)) if ratios.size else 1.0
 
     def as_amplitude(self, convert: Callable[[np.ndarray], np.ndarray]) -> tuple[float, float]:
         """The speckle's spread in decibels and its skewness, once converted to amplitude.

@@ -11,13 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sar_mm.errors import DataError
+from sar_mm.imagery.evidence import Evidence
 from sar_mm.imagery.reading import ImageryProfile, Reading
 from sar_mm.imagery.scene import Scene
-from sar_mm.imagery.units import Evidence
 
 SURVEYED_IMAGES = 200
 #: The least tolerance in the logarithm of the speckle's spread, and in its skewness.
 MIN_TOLERANCE = 0.1, 0.1
+#: The least tolerance in the logarithm of the contrast.
+MIN_CONTRAST_TOLERANCE = 0.15
 
 
 class _Image(NamedTuple):
@@ -27,6 +29,7 @@ class _Image(NamedTuple):
     band_count: int
     spacing: tuple[float, float] | None
     speckle: tuple[float, float] | None
+    contrast: float
 
 
 def survey_imagery(paths: Iterable[str | Path], reading: Reading | None = None) -> ImageryProfile:
@@ -68,7 +71,8 @@ def _examine(path: Path, reading: Reading) -> _Image:
         sample = raster.patches((0, 0, scene.width, scene.height), encoding.indexes)
         if encoding.is_complex:
             sample = np.abs(sample) if sample.dtype.kind == 'c' else np.hypot(*sample[:2])[None]
-        cells = Evidence(raster, sample).cells
+        evidence = Evidence(raster, sample)
+        cells = evidence.cells
         speckle = cells.as_amplitude(encoding.units.to_amplitude) if cells else (0.0, 0.0)
         return _Image(
             encoding.units.name,
@@ -77,6 +81,7 @@ def _examine(path: Path, reading: Reading) -> _Image:
             len(raster.bands),
             scene.spacing,
             speckle if speckle[0] > 0 and np.isfinite(speckle).all() else None,
+            evidence.contrast(encoding.units),
         )
 
 
@@ -93,11 +98,20 @@ def _summarise(images: list[_Image], reading: Reading) -> ImageryProfile:
         bands=tuple(dict.fromkeys(name for image in images for name in image.bands)),
         spacing=reading.spacing or spacing,
         speckle=_typical_speckle([image.speckle for image in images if image.speckle]),
+        contrast=_typical_contrast([image.contrast for image in images if image.contrast]),
         storage=storage,
         declared=reading.units is not None,
         chosen_from=max(image.band_count for image in images) if reading.bands else None,
         any_units=reading.any_units,
     )
+
+
+def _typical_contrast(measured: list[float]) -> tuple[float, ...] | None:
+    if not measured:
+        return None
+    low, middle, high = np.percentile(np.log(measured), (16, 50, 84))
+    tolerance = max((high - low) / 2, MIN_CONTRAST_TOLERANCE)
+    return tuple(float(f'{value:.3g}') for value in (np.exp(middle), tolerance))
 
 
 def _typical_speckle(measured: list[tuple[float, float]]) -> tuple[float, ...] | None:

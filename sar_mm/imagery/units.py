@@ -7,26 +7,15 @@ is a sum of margins, all in units of skewness. ``docs/images.md`` gives the meas
 from __future__ import annotations
 
 import math
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from sar_mm.errors import DataError
 from sar_mm.imagery.bands import is_calibrated, stated_units
+from sar_mm.imagery.evidence import AMPLITUDE, MOST, POWER, RARE, WIDEST_SPREAD, Evidence, Units
 from sar_mm.imagery.raster import Band, Raster
 from sar_mm.imagery.reading import ImageryProfile, Reading
-from sar_mm.imagery.speckle import Cells, even_share
 
-#: Values that fill a file's empty parts without being declared.
-FILLS = (-999, -9999, -32767, -32768, -99999)
-HIGHEST = 1e30
-# Noise removal and resampling leave small or rare negative amplitudes; decibels leave many.
-CLEARLY_NEGATIVE, RARE, MOST = -1, 0.05, 0.75
-#: The spread of single-look speckle, and about the widest that real amplitude has, in decibels.
-SINGLE_LOOK, WIDEST_SPREAD = 5.0, 8.7
-#: The range from clutter to the brightest target, in decibels, is never wider than this.
-WIDEST_RANGE = 110
 #: Cells of decibels are less skewed than the first; a picture of them, than the second.
 DECIBEL_SKEWNESS, PICTURE_SKEWNESS = -0.05, -0.4
 #: By the spread in decibels, the skewness above which cells are power. At one spread, power is
@@ -37,142 +26,13 @@ POWER_BOUNDARY = (2.8, 3.7, 5.6, 7.5), (1.3, 0.62, 0.9, 1.15)
 MATCH_WEIGHT, STORAGE_WEIGHT = 0.3, 0.1
 #: Products store amplitude as 16-bit integers far more often than power.
 INTEGER_WEIGHT = 0.5
-
-
-class Units(NamedTuple):
-    """Amplitude, power, or decibels as ``gain * (stored - zero)``."""
-
-    name: str
-    gain: float = 1.0
-    zero: float = 0.0
-
-    def to_amplitude(self, values: np.ndarray) -> np.ndarray:
-        if self.name == 'db':
-            return np.exp((values - self.zero) * (self.gain * math.log(10) / 20))
-        values = np.maximum(values, 0)
-        return np.sqrt(values) if self.name == 'power' else values
-
-
-AMPLITUDE, POWER = Units('amplitude'), Units('power')
-
-
-class Evidence:
-    """What a sample of an image's bands shows about their units."""
-
-    def __init__(self, raster: Raster, sample: np.ndarray) -> None:
-        self.storage = raster.storage
-        #: A lowest value that stands for no signal, as the logarithm of zero must.
-        self.floor: float | None = None
-        self._sample = self._for_cells = sample
-        if self.storage.kind != 'u':
-            self._remove_fills()
-
-    def _remove_fills(self) -> None:
-        silent = self._sample == -np.inf
-        fill = ~(np.abs(self._sample) < HIGHEST) | np.isin(self._sample, FILLS)
-        self._sample = self._for_cells = np.where(fill, np.float32('nan'), self._sample)
-        values = self._sample[~fill]
-        lowest = values.min(initial=np.inf)
-        others = values[values > lowest]
-        if not others.size:
-            return
-        bottom = others.min()
-        if lowest < 0 and values.size - others.size > 1 and (bottom >= min(lowest + 10, 0)):
-            self.floor = float(lowest)
-            silent |= self._sample == lowest
-            self._sample[silent] = np.nan
-        if silent.any():
-            # Without its darkest pixels, speckle would lose its shape.
-            dark = bottom - 0.25 * (np.median(others) - bottom)
-            self._for_cells = np.where(silent, dark, self._sample)
-
-    @cached_property
-    def cells(self) -> Cells:
-        return Cells(self._for_cells, 128 if self.storage == np.uint8 else 1024)
-
-    @cached_property
-    def _values(self) -> np.ndarray:
-        # Zero is padding more often than it is a measurement.
-        return self._sample[np.abs(self._sample) > 1e-29]
-
-    @cached_property
-    def negative_share(self) -> float:
-        if self.storage.kind == 'u':
-            return 0.0
-        return np.count_nonzero(self._values <= CLEARLY_NEGATIVE) / max(self._values.size, 1)
-
-    @cached_property
-    def _levels(self) -> np.ndarray:
-        band = self._sample[0].ravel()
-        band = band[np.isfinite(band)]
-        return np.unique(band[:: 1 + band.size // 2**16]).astype(np.float64)
-
-    @cached_property
-    def evenly_spaced_as(self) -> str | None:
-        """The units in which the distinct values are evenly spaced as amplitude.
-
-        Products store amplitude as integers, and power or decibels computed from those keep the
-        trace of it until they are calibrated or resampled.
-        """
-        if self.storage == np.uint8:
-            return 'amplitude'
-        if len(self._levels) < 6:
-            return None
-        with np.errstate(over='ignore'):
-            shares = {
-                units.name: even_share(units.to_amplitude(self._levels))
-                for units in (AMPLITUDE, POWER, Units('db'))
-            }
-        second, best = sorted(shares.values())[1:]
-        return max(shares, key=shares.__getitem__) if best > max(0.5, 1.5 * second) else None
-
-    @property
-    def is_picture(self) -> bool:
-        """Whether it has 8 bits, or was copied from an image that had."""
-        if self.storage == np.uint8:
-            return True
-        levels = self._levels
-        return self.evenly_spaced_as == 'amplitude' and np.ptp(levels) < 256 * np.diff(levels).min()
-
-    @property
-    def is_short_integers(self) -> bool:
-        """Whether the values are whole numbers of 16 bits, whatever their stored type."""
-        return bool((self._levels % 1 == 0).all() and self._levels.max(initial=0) < 2**16)
-
-    @cached_property
-    def _bounds(self) -> tuple[float, float]:
-        if not self._values.size:
-            return 0.0, 0.0
-        low, high = np.percentile(self._values, (5, 99.8)).tolist()
-        return low, high
-
-    def could_be_decibels(self, gain: float = 1.0) -> bool:
-        low, high = (gain * bound for bound in self._bounds)
-        in_range = high - low <= WIDEST_RANGE and low > -200 and high < 200
-        return in_range and (not self.cells or 0.2 <= gain * self.cells.deviation <= 13)
-
-    def decibels(self, profile: ImageryProfile | None, stated: bool = False) -> Units:
-        """The values as decibels. If they were stretched or packed, the step is estimated."""
-        low, high = self._bounds
-        in_range = max(-low, high) < 300 and self.storage != np.uint8
-        in_range = (
-            in_range and (low > -100 or not self.is_short_integers) and not 0 <= low <= high <= 1
-        )
-        if self.could_be_decibels() or (stated and in_range):
-            return Units('db')
-        if not self.is_picture:
-            for gain in (0.1, 0.01):
-                if self.could_be_decibels(gain):
-                    return Units('db', gain)
-        return self.stretched_decibels(profile)
-
-    def stretched_decibels(self, profile: ImageryProfile | None) -> Units:
-        """Decibels with the step that gives the speckle the spread of the training images'."""
-        low, high = self._bounds
-        spread = profile.speckle[0] if profile and profile.speckle else SINGLE_LOOK
-        gain = spread / self.cells.deviation if self.cells else math.inf
-        top = float(self._values.max(initial=high))
-        return Units('db', min(gain, WIDEST_RANGE / max(top - low, 1e-6)), top)
+#: What the training images' contrast counts for, per unit of log likelihood: for a reading, and
+#: against power if the speckle is no wider than theirs.
+CONTRAST_WEIGHT, CONTRAST_VETO = 0.15, 0.25
+#: Below this roughness the speckle has been filtered or enlarged, which lowers its skewness.
+SMOOTHED = 0.4
+#: Smoothed pixels that lean towards power by less than this could be either.
+DOUBT = 0.3
 
 
 def choose_units(raster: Raster, bands: list[Band], evidence: Evidence, reading: Reading) -> Units:
@@ -203,6 +63,13 @@ def choose_units(raster: Raster, bands: list[Band], evidence: Evidence, reading:
     if stated:
         return evidence.decibels(profile, True) if stated == 'db' else Units(stated)
     units = _judge(evidence, profile, is_calibrated(bands[0]))
+    if units is None:
+        if lenient:
+            return AMPLITUDE
+        raise DataError(
+            f'{raster.path}: it has been filtered or resampled, and could be amplitude or power. '
+            'Neither matches the training images well. Give its units with --units.'
+        )
     if profile and not lenient and evidence.cells and not evidence.evenly_spaced_as:
         spread, skewness = evidence.cells.as_amplitude(units.to_amplitude)
         trained = profile.speckle[0] if profile.speckle else math.inf
@@ -224,8 +91,8 @@ def _negatives_are_decibels(evidence: Evidence) -> bool:
     return cells.skewness < (0.2 if evidence.could_be_decibels() else -0.1 - cells.uncertainty)
 
 
-def _judge(evidence: Evidence, profile: ImageryProfile | None, calibrated: bool) -> Units:
-    """The likeliest units of pixels that are hardly ever negative."""
+def _judge(evidence: Evidence, profile: ImageryProfile | None, calibrated: bool) -> Units | None:
+    """The likeliest units of pixels that are hardly ever negative, or ``None`` if in doubt."""
     cells = evidence.cells
     usual = profile.units if profile and profile.storage == evidence.storage.name else None
     # Most chips end here, at little cost.
@@ -252,14 +119,40 @@ def _judge(evidence: Evidence, profile: ImageryProfile | None, calibrated: bool)
     }
     threshold = PICTURE_SKEWNESS if evidence.is_picture or fitted else DECIBEL_SKEWNESS
     margin = threshold - cells.skewness - 2 * cells.uncertainty
+    fit = dict.fromkeys(candidates, 0.0)
+    # Even steps are strong evidence of amplitude, and the contrast is weak.
+    trained = None if evidence.evenly_spaced_as or not profile else profile.contrast
+    if trained:
+        fit = {name: _likelihood(evidence.contrast(u), trained) for name, u in candidates.items()}
+    if not fitted:
+        margin += CONTRAST_WEIGHT * max(fit['db'] - max(fit['amplitude'], fit['power']), 0)
     if margin + bonus['db'] - max(bonus['amplitude'], bonus['power']) > 0:
         return candidates['db']
     if calibrated or evidence.is_picture:
         return POWER if calibrated or usual == 'power' else AMPLITUDE
     spread = cells.as_amplitude(AMPLITUDE.to_amplitude)[0]
-    margin = cells.skewness - np.interp(spread, *POWER_BOUNDARY) - cells.uncertainty
-    margin -= INTEGER_WEIGHT * evidence.is_short_integers
-    return POWER if margin + bonus['power'] - bonus['amplitude'] > 0 else AMPLITUDE
+    lean = cells.skewness - cells.uncertainty + bonus['power'] - bonus['amplitude']
+    lean -= INTEGER_WEIGHT * evidence.is_short_integers
+    brighter = fit['power'] - fit['amplitude']
+    # Averaging looks narrows the speckle, and puts more texture, which is skewed, in each cell.
+    is_narrow = profile and profile.speckle and spread < 1.1 * profile.speckle[0]
+    veto = CONTRAST_VETO * min(brighter, 0) if is_narrow else 0
+    if lean + veto > np.interp(spread, *POWER_BOUNDARY):
+        return POWER
+    if not trained or cells.roughness >= SMOOTHED:
+        return AMPLITUDE
+    # The smoother the speckle, the less skewed it is in any units.
+    margin = lean + CONTRAST_WEIGHT * brighter - (0.45 + cells.roughness / 2)
+    if 0 < margin <= DOUBT:
+        return candidates[usual] if usual in ('amplitude', 'power') else None
+    return POWER if margin > 0 else AMPLITUDE
+
+
+def _likelihood(contrast: float, trained: tuple[float, ...]) -> float:
+    """The log likelihood of a contrast, allowing for scenes unlike the training images."""
+    typical, tolerance = trained
+    offset = math.log(contrast / typical) / tolerance if contrast else math.inf
+    return math.log(math.exp(-offset * offset / 2) / tolerance + 0.1)
 
 
 def _match(measured: tuple[float, float], trained: tuple[float, ...]) -> float:

@@ -72,6 +72,33 @@ def test_the_profile_settles_what_one_image_cannot(profile_of):
     assert read(np.sqrt(images[0]), profile=profile)[0] == 'amplitude'
 
 
+@pytest.mark.parametrize('form', ['amplitude', 'power', 'positive decibels'])
+@pytest.mark.parametrize('side', [3, 5])
+def test_filtered_images_are_never_misread(profile_of, form, side):
+    profile = profile_of([np.rint(clutter(seed)).astype('u2') for seed in (1, 2, 3)])
+    units, convert = FORMS[form]
+    pixels = convert(np.sqrt(ndimage.uniform_filter(clutter(0) ** 2, side)))
+    if (form, side) == ('power', 5):
+        with pytest.raises(DataError, match=r'amplitude or power.*--units'):
+            read(pixels, profile=profile)
+        assert read(pixels, profile=replace(profile, any_units=True))[0] == 'amplitude'
+    else:
+        assert read(pixels, profile=profile)[0] == units
+
+
+def test_multi_looked_amplitude_of_textured_ground_is_not_power(profile_of):
+    def ground(seed):
+        texture = np.random.default_rng(seed).gamma(3, 1 / 3, np.array(clutter(0).shape) // 2)
+        return clutter(seed) * np.sqrt(np.kron(texture, np.ones((2, 2))) ** 1.6).astype('f4')
+
+    power = ground(0) ** 2
+    looks = np.sqrt((power[::2, ::2] + power[1::2, ::2] + power[::2, 1::2] + power[1::2, 1::2]) / 4)
+    profile = profile_of([np.rint(ground(seed)).astype('u2') for seed in (1, 2, 3)])
+    assert read(looks, profile=replace(profile, contrast=None))[0] == 'power'
+    assert read(looks, profile=profile)[0] == 'amplitude'
+    assert read(looks**2, profile=profile)[0] == 'power'
+
+
 def test_an_8_bit_picture_of_decibels_gets_the_contrast_of_the_training_images(profile_of):
     amplitude = clutter(0)
     picture = np.rint(3.5 * 20 * np.log10(amplitude / amplitude.max()) + 255).clip(0).astype('u1')
@@ -86,7 +113,7 @@ def test_hundredths_of_decibels_need_no_declared_scale():
     np.testing.assert_allclose(read(packed)[1], amplitude / amplitude.mean(), rtol=2e-3)
 
 
-@pytest.mark.parametrize('floor', [-np.inf, -120, -1e-30, 0])
+@pytest.mark.parametrize('floor', [-np.inf, -120, 0])
 @pytest.mark.parametrize('offset', [-60, 10])
 def test_what_stands_for_the_logarithm_of_zero_is_dark(floor, offset):
     amplitude = clutter(0)
@@ -94,6 +121,22 @@ def test_what_stands_for_the_logarithm_of_zero_is_dark(floor, offset):
     dark = amplitude < np.percentile(amplitude, 8)
     amplitude[dark], decibels[dark] = 0, floor
     np.testing.assert_allclose(read(decibels)[1], read(amplitude)[1], rtol=1e-4)
+
+
+@pytest.mark.parametrize('offset', [-60, 10])
+def test_pixels_that_underflowed_are_dark_and_a_border_of_them_is_black(offset):
+    def read_without(amplitude, lost):
+        decibels = 20 * np.log10(amplitude.clip(1e-3)) + offset
+        return read(np.where(lost, np.float32(-1e-30), decibels))[1]
+
+    amplitude = clutter(0)
+    dark = amplitude < np.percentile(amplitude, 8)
+    pixels, truth = read_without(amplitude, dark), read(amplitude)[1]
+    np.testing.assert_allclose(pixels[~dark], truth[~dark], rtol=0.01)
+    assert pixels[dark].max() < pixels[~dark].min()
+    assert pixels[dark].mean() == pytest.approx(truth[dark].mean(), rel=0.3)
+    for exact in (np.pad(amplitude, 40), np.floor(amplitude / 8)):
+        np.testing.assert_allclose(read_without(exact, exact == 0), read(exact)[1], rtol=1e-4)
 
 
 def test_targets_clipped_at_0_db_stay_bright():
@@ -192,7 +235,15 @@ def test_a_setting_that_cannot_take_effect_is_refused(options):
 
 
 @pytest.mark.parametrize(
-    'stored', [dict(units='x'), dict(spacing=-1), dict(speckle=[1]), dict(other=1), dict(bands=3)]
+    'stored',
+    [
+        dict(units='x'),
+        dict(spacing=-1),
+        dict(speckle=[1]),
+        dict(contrast=[0, 1]),
+        dict(other=1),
+        dict(bands=3),
+    ],
 )
 def test_a_damaged_profile_is_refused(stored):
     with pytest.raises(ModelFileError, match='profile is damaged'):
