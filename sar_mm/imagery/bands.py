@@ -20,6 +20,11 @@ _OTHER = frozenset(
     | {'mask', 'layover', 'shadow', 'qa', 'quality', 'flag', 'flags', 'count', 'alpha'}
     | {'phase', 'coherence', 'coh', 'ratio', 'rvi', 'noise', 'nesz', 'entropy'}
 )
+#: After a polarisation, as in ``Sigma0_VV_stdDev``, these name something computed from it.
+_DERIVED = frozenset(
+    {'angle', 'std', 'stddev', 'dev', 'var', 'variance', 'cv', 'uncertainty', 'error', 'texture'}
+    | {'contrast', 'homogeneity', 'dissimilarity', 'correlation', 'entropy', 'energy', 'asm'}
+)
 _STATED_UNITS = dict(
     db='db', decibel='db', decibels='db', amplitude='amplitude', magnitude='amplitude'
 ) | dict(intensity='power', power='power')
@@ -65,6 +70,8 @@ def _is_backscatter(band: Band) -> bool | None:
     others = _OTHER.intersection(words + _words(band.unit))
     # Two polarisations in one name are a ratio or a difference.
     if len(POLARISATIONS.intersection(words)) > 1 or others & {'mask', 'ratio', 'noise', 'phase'}:
+        return False
+    if words and words[-1] in _DERIVED:
         return False
     if words and words[0] in _BACKSCATTER:
         return True
@@ -176,11 +183,33 @@ def _speckled(sample: np.ndarray) -> list[int]:
     parts = [index for index in indexes if _is_centred_on_zero(sample[index])]
     if looks_like_quadrature(sample[parts]):
         return parts
+    indexes = _on_one_scale(sample, indexes)
+    if len(indexes) == 3 and _is_quotient(*sample[indexes]):
+        del indexes[2]
     return [
         index
         for index in indexes
         if not any(_is_square(sample[index], sample[other]) for other in indexes if other != index)
     ] or indexes
+
+
+def _on_one_scale(sample: np.ndarray, indexes: list[int]) -> list[int]:
+    """Beside calibrated backscatter, angles and heights are far larger, however rough they are."""
+    values = {index: sample[index][np.abs(sample[index]) > 0] for index in indexes}
+    medians = {index: float(np.median(own)) for index, own in values.items() if own.size}
+    small = [median for median in medians.values() if median < 1]
+    limit = max(15, 100 * max(small)) if small else np.inf
+    return [index for index in indexes if medians.get(index, 0) <= limit]
+
+
+def _is_quotient(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> bool:
+    """The third band of a colour composite is the ratio of two polarisations."""
+    with np.errstate(all='ignore'):
+        forms = first / second, second / first, first - second, second - first
+        if not (valid := np.isfinite(sum(forms) + third)).any():
+            return False
+        tolerance = 1e-4 * np.median(np.abs(third[valid]))
+        return any(np.allclose(form[valid], third[valid], 1e-3, tolerance) for form in forms)
 
 
 def _roughness(band: np.ndarray) -> float:

@@ -132,7 +132,7 @@ class Evidence:
 
     @cached_property
     def _clutter_and_peak(self) -> np.ndarray:
-        values = self._values[:: 1 + self._values.size // 2**17].astype(np.float64)
+        values = self._values[:: 1 + self._values.size // 2**16].astype(np.float64)
         return np.percentile(values, (50, 99.9)) if values.size else np.zeros(2)
 
     def contrast(self, units: Units) -> float:

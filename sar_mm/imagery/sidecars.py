@@ -24,7 +24,7 @@ def find_sidecar(path: Path, *endings: str) -> Path | None:
         start, end = (name, ending[1:]) if ending.startswith('+') else (stem, ending)
         for candidate in dict.fromkeys([start + end, start + end.upper()]):
             # This runs for every chip, and pathlib would take most of the time.
-            if os.path.isfile(candidate):  # noqa: PTH113
+            if os.access(candidate, os.F_OK) and os.path.isfile(candidate):  # noqa: PTH113
                 return Path(candidate)
     return None
 

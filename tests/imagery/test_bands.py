@@ -117,3 +117,19 @@ def test_an_array_is_read_like_a_file():
     for wrong in (VV[0], stack[None], np.zeros((0, 5)), np.zeros((20, 20, 20)), [['a']]):
         with pytest.raises(DataError):
             Scene.from_array(wrong)
+
+
+@pytest.mark.parametrize('decibels', [False, True])
+@pytest.mark.parametrize(
+    'third',
+    ['ratio', 'local angle', 'VV_stdDev', 'Sigma0_VV_Contrast', 'Gamma0_VV_incidence_angle'],
+)
+def test_bands_as_rough_as_speckle_are_not_backscatter(write_tiff, third, decibels):
+    vv, vh = (clutter(0, 4) / 300) ** 2, (clutter(1, 4) / 900) ** 2
+    extra = vv / vh if third == 'ratio' else 25 + clutter(2, 4) / 3
+    bands = np.stack([vv, vh, extra])
+    if decibels:
+        bands[: 2 + (third == 'ratio')] = 10 * np.log10(bands[: 2 + (third == 'ratio')])
+    names = ['Sigma0_VV', 'Sigma0_VH', third] if 'VV' in third else [''] * 3
+    with Scene(write_tiff(bands, edit=described(descriptions=names))) as scene:
+        np.testing.assert_allclose(scene.amplitude(), np.sqrt((vv + vh) / 2), rtol=1e-4)

@@ -12,6 +12,7 @@ from pathlib import Path
 from sar_mm.datasets.layouts.annotated import Entries, Entry
 from sar_mm.datasets.layouts.file_kinds import Kind
 from sar_mm.datasets.layouts.folders import (
+    file_name,
     is_structural,
     names_a_note,
     names_labels,
@@ -50,7 +51,7 @@ class ChipLists(IndexedLayout):
     @remembered
     def annotation_files(self, inventory: Inventory) -> list[str]:
         """Lists that give a split, or the labels of several images. Others are notes."""
-        names = {name.rpartition('/')[2] for name in inventory.images}
+        names = {file_name(name) for name in inventory.images}
         names |= set(map(stem_of, names))
 
         def gives_labels(path: Path) -> bool:
@@ -60,7 +61,7 @@ class ChipLists(IndexedLayout):
             repeats = 2 * len({row.label for row in rows}) <= len(rows) and not names_a_note(path)
             if not (repeats or names_labels(path) or find_header(lines)):
                 return False
-            named = {written_path(row.file or '').rpartition('/')[2] for row in rows}
+            named = {file_name(written_path(row.file or '')) for row in rows}
             return len(named & names) >= min(MIN_MENTIONS, len(inventory.images))
 
         found = [

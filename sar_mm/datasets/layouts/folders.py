@@ -120,6 +120,14 @@ def parent_of(name: str) -> str:
     return name.rpartition('/')[0]
 
 
+def file_name(name: str) -> str:
+    return name.rpartition('/')[2]
+
+
+def bare_stem(name: str) -> str:
+    return file_name(stem_of(name))
+
+
 def ancestors(name: str) -> list[str]:
     """The folders above a relative path, the nearest first. The last is the top one, ``''``."""
     folders = name.split('/')[:-1]

@@ -13,7 +13,7 @@ import numpy as np
 from sar_mm.datasets.layouts.annotated import AnnotatedLayout, Entries, Entry
 from sar_mm.datasets.layouts.boxes import MIN_INSIDE, check_count, polygon_box, without_area
 from sar_mm.datasets.layouts.file_kinds import Kind
-from sar_mm.datasets.layouts.folders import is_under, stem_of, written_path
+from sar_mm.datasets.layouts.folders import file_name, is_under, stem_of, written_path
 from sar_mm.datasets.layouts.inventory import Inventory
 from sar_mm.datasets.layouts.matching import ImageFinder, pair_by_stem
 from sar_mm.datasets.layouts.tables import LABEL_COLUMNS, column_key
@@ -192,7 +192,7 @@ def _place(
     source, home = inventory.others[name], finder.home_of(name)
     files = {feature.file for feature in layer.features} - {''}
     named = {
-        file: finder.find(file, home) or finder.find(written_path(file).split('/')[-1], home)
+        file: finder.find(file, home) or finder.find(file_name(written_path(file)), home)
         for file in files | layer.unsearched.keys()
     }
     if not namesakes and (lost := [file for file in files if not named[file]]):

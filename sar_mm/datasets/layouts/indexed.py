@@ -12,10 +12,10 @@ from sar_mm.datasets.layouts.annotated import AnnotatedLayout, Entries, Entry
 from sar_mm.datasets.layouts.file_kinds import Kind
 from sar_mm.datasets.layouts.folders import (
     TRAINING_PARTS,
+    bare_stem,
     names_only_a_part,
     part_among_words,
     part_in,
-    stem_of,
     tails,
     written_path,
 )
@@ -51,7 +51,7 @@ class IndexedLayout(AnnotatedLayout):
         return [
             name
             for name in inventory.of_kind(Kind.BROKEN, Kind.BLANK, Kind.OTHER)
-            if name.lower().endswith(self.suffixes) and names_only_a_part(_stem(name))
+            if name.lower().endswith(self.suffixes) and names_only_a_part(bare_stem(name))
         ]
 
     def parse(self, source: Path, problems: list[Problem]) -> Iterable[Record]:
@@ -66,7 +66,7 @@ class IndexedLayout(AnnotatedLayout):
             return [(name, None) for name in inventory.chosen]
         groups = defaultdict(list)
         for name in self.annotation_files(inventory):
-            part = part_in(name) or part_among_words(_stem(name))
+            part = part_in(name) or part_among_words(bare_stem(name))
             groups[finder.home_of(name), part].append(name)
         is_split = any(part in TRAINING_PARTS for _, part in groups)
         return [
@@ -74,7 +74,7 @@ class IndexedLayout(AnnotatedLayout):
             for (_, part), names in groups.items()
             # Beside the splits, a file of no split is the one that they were cut from.
             if part or not is_split
-            for name in prefer(names, lambda name: names_only_a_part(_stem(name)))
+            for name in prefer(names, lambda name: names_only_a_part(bare_stem(name)))
         ]
 
     def list_entries(self, inventory: Inventory) -> Entries:
@@ -114,10 +114,6 @@ class IndexedLayout(AnnotatedLayout):
                     problems.append(Problem(source, message))
             found.problems += [(part, problem) for problem in problems]
         return found
-
-
-def _stem(name: str) -> str:
-    return stem_of(name).rpartition('/')[2]
 
 
 def _absent_image(inventory: Inventory, home: str, written: str) -> str:

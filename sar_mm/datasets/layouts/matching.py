@@ -11,6 +11,8 @@ from itertools import product
 from sar_mm.datasets.layouts.folders import (
     LABEL_FOLDERS,
     ancestors,
+    bare_stem,
+    file_name,
     is_in,
     pairing_key,
     parent_of,
@@ -30,10 +32,6 @@ def prefer(names: list[str], *tests: Callable[[str], object]) -> list[str]:
         if len(names) > 1:
             names = list(filter(test, names)) or names
     return names
-
-
-def _file_name(name: str) -> str:
-    return name.rpartition('/')[2]
 
 
 def _key(name: str) -> str:
@@ -97,7 +95,7 @@ def pair_by_stem(annotations: Collection[str], images: Collection[str]) -> Pairi
 
 
 def _has_same_case(name: str, image: str) -> bool:
-    return _file_name(stem_of(name)) == _file_name(stem_of(image))
+    return bare_stem(name) == bare_stem(image)
 
 
 def _nearest(name: str, nearby: dict[tuple[str, str], list[str]], taken: set[str]) -> list[str]:
@@ -147,7 +145,7 @@ class ImageFinder:
         """
         by_tail, parts = self._index(home)
         written = written_path(written)
-        name = _file_name(written)
+        name = file_name(written)
         own = part_in(written) or part
         allowed = {None, own, *(('train', 'val') if own == 'trainval' else ())}
         options = tails(_key(written) if name != without_suffix(name) else _key(f'{written}.'))
@@ -164,7 +162,7 @@ class ImageFinder:
                 break
         return prefer(
             found,
-            lambda image: _file_name(image) == name,
+            lambda image: file_name(image) == name,
             lambda image: image.lower().endswith(name.lower()),
             lambda image: _loose_part(image) == own,
             *(partial(is_in, folders=frozenset({folder.lower()})) for folder in folders),

@@ -12,6 +12,8 @@ from sar_mm.datasets.layouts.file_kinds import Kind
 from sar_mm.datasets.layouts.folders import (
     IMAGE_FOLDERS,
     LABEL_FOLDERS,
+    bare_stem,
+    file_name,
     is_in,
     pairing_key,
     parent_of,
@@ -62,7 +64,7 @@ class PerImageLayout(AnnotatedLayout):
             has_image = pairing_key(stem_of(name)) in keys
             in_label_folder = is_in(name, LABEL_FOLDERS)
             if kind in (Kind.BLANK, Kind.BROKEN):
-                is_list = part_among_words(name.rpartition('/')[2]) and not has_image
+                is_list = part_among_words(file_name(name)) and not has_image
                 is_own = (has_image or in_label_folder) and not is_list
             elif kind is Kind.OTHER:
                 # SAR products put XML and JSON metadata beside their images.
@@ -73,14 +75,14 @@ class PerImageLayout(AnnotatedLayout):
                 chosen.append(name)
         # A blank file means "no target" wherever the other files of its folder are labels.
         folders, known = set(map(parent_of, chosen)), set(chosen)
-        stems = {key.rpartition('/')[2] for key in keys}
+        stems = {file_name(key) for key in keys}
         return chosen + [
             name
             for name in inventory.of_kind(Kind.BLANK, Kind.BROKEN)
             if name not in known
             and name.lower().endswith(self.suffix)
             and parent_of(name) in folders
-            and stem_of(name).rpartition('/')[2] in stems
+            and bare_stem(name) in stems
         ]
 
     def list_entries(self, inventory: Inventory) -> Entries:
@@ -114,8 +116,8 @@ class PerImageLayout(AnnotatedLayout):
             stated = self.parse(inventory.others[source], None).image_name
         except DataError:
             return images
-        names = {source.rpartition('.')[0].rpartition('/')[2], written_path(stated).split('/')[-1]}
-        return prefer(images, lambda image: image.rpartition('/')[2] in names)
+        names = {source.rpartition('.')[0].rpartition('/')[2], file_name(written_path(stated))}
+        return prefer(images, lambda image: file_name(image) in names)
 
     def _load(
         self, inventory: Inventory, image: str, sources: list[str], candidates: list[str]
@@ -125,7 +127,7 @@ class PerImageLayout(AnnotatedLayout):
         annotation = self.parse(source, path)
         if len(candidates) > 1:
             same_folder = len(set(map(parent_of, candidates))) == 1
-            names = [name.rpartition('/')[2] if same_folder else name for name in candidates[:3]]
+            names = [file_name(name) if same_folder else name for name in candidates[:3]]
             raise DataError(f'{source}: it does not say whether it describes {" or ".join(names)}.')
         for other in others:
             if read_text(other) != read_text(source):
@@ -137,7 +139,7 @@ class PerImageLayout(AnnotatedLayout):
     def _add_unannotated(self, found: Entries, inventory: Inventory, taken: set[str]) -> None:
         """Images among the annotated ones are entries. Others, such as plots, are not."""
         folders = {parent_of(entry.image) for entry in found.entries}
-        stems = {stem_of(image).rpartition('/')[2] for image in taken}
+        stems = {bare_stem(image) for image in taken}
         elsewhere = []
         for image, path in inventory.images.items():
             if image in taken:

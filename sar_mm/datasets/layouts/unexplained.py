@@ -12,6 +12,7 @@ from sar_mm.datasets.layouts.file_kinds import BINARY_SUFFIXES, TEXT_SUFFIXES, K
 from sar_mm.datasets.layouts.folders import (
     IMAGE_FOLDERS,
     LABEL_FOLDERS,
+    file_name,
     is_in,
     is_structural,
     names_a_note,
@@ -48,7 +49,7 @@ def unexplained_files(inventory: Inventory, classes: Mapping[Path, str]) -> Iter
     Args:
         classes: The class of each folder, if the images are in the folders of several classes.
     """
-    names = {name.rpartition('/')[2].casefold() for name in inventory.images}
+    names = {file_name(name).casefold() for name in inventory.images}
     stems = set(map(stem_of, names))
     for name, found in inventory.kinds.items():
         path = inventory.others[name]
@@ -145,7 +146,7 @@ def _mentions(text: str, names: Collection[str], stems: Collection[str]) -> int:
 def annotations_beside(inventory: Inventory) -> Path | None:
     """An annotation file or a list, outside a folder of images, that may belong to them."""
     folder = Path(os.path.abspath(inventory.folder))  # noqa: PTH100
-    names = {name.rpartition('/')[2].casefold() for name in inventory.images}
+    names = {file_name(name).casefold() for name in inventory.images}
     stems = set(map(stem_of, names))
     while folder != folder.parent:
         try:
@@ -173,5 +174,5 @@ def _labels_flat_folder(path: Path, inventory: Inventory, names: Collection[str]
     if kind(path) is not Kind.LIST or any('/' in name for name in inventory.images):
         return False
     rows = read_rows(split_lines(read_start(path)))
-    own = (row for row in rows if written_path(row.file or '').split('/')[-1].casefold() in names)
+    own = (row for row in rows if file_name(written_path(row.file or '')).casefold() in names)
     return len({row.label for row in own}) > 1
