@@ -32,18 +32,19 @@ def _child(parent: Registry, *modules: str) -> Registry:
 
 
 # Those that are quick to import come first.
-_MODEL_PARTS: tuple[str, ...] = ('kernel_ensemble', 'regrouping')
+_MODEL_PARTS: tuple[str, ...] = ('kernel_ensemble', 'regrouping', 'two_stage')
 _MODEL_PARTS += ('backbones', 'readouts', 'distillers', 'classification', 'detection')
 MODELS = _child(root.MODELS, *(f'models.{part}' for part in _MODEL_PARTS))
-DATASETS = _child(root.DATASETS, 'datasets.chips', 'datasets.scenes')
+DATASETS = _child(root.DATASETS, 'datasets.chips', 'datasets.scenes', 'datasets.scene_crops')
 TRANSFORMS = _child(root.TRANSFORMS, 'datasets.transforms')
-METRICS = _child(root.METRICS, 'evaluation.metrics')
+METRICS = _child(root.METRICS, 'evaluation.metrics', 'evaluation.proposals')
 HOOKS = _child(root.HOOKS, 'engine.hooks', 'engine.checkpoints')
 LOOPS = _child(root.LOOPS, 'engine.loops', 'engine.scoring')
+OPTIMIZERS = _child(root.OPTIMIZERS, 'engine.muon')
 
 # mmengine warns whenever it builds from a registry that the default scope lacks.
 for _name in (
-    *('DATA_SAMPLERS', 'EVALUATOR', 'FUNCTIONS', 'LOG_PROCESSORS', 'MODEL_WRAPPERS', 'OPTIMIZERS'),
+    *('DATA_SAMPLERS', 'EVALUATOR', 'FUNCTIONS', 'LOG_PROCESSORS', 'MODEL_WRAPPERS'),
     *('OPTIM_WRAPPERS', 'OPTIM_WRAPPER_CONSTRUCTORS', 'PARAM_SCHEDULERS', 'TASK_UTILS'),
     *('VISBACKENDS', 'VISUALIZERS', 'WEIGHT_INITIALIZERS'),
 ):
@@ -52,7 +53,9 @@ for _name in (
 # How a data set lies on disk.
 LAYOUTS = Registry('layout', scope=SCOPE, locations=['sar_mm.datasets.layouts'])
 # Work that runs before or after a phase's gradient steps.
-STEPS = _LazyRegistry('step', scope=SCOPE, locations=['sar_mm.models.steps'])
+STEPS = _LazyRegistry(
+    'step', scope=SCOPE, locations=['sar_mm.models.steps', 'sar_mm.models.two_stage.teaching']
+)
 
 
 def find_type(name: str, kinds: Sequence[str], package: str | None = None) -> Any:

@@ -8,23 +8,16 @@ TWO_PHASES = [['ship', 'bridge'], ['oilcan', 'airplane']]
 THREE_PHASES = [['ship', 'bridge'], ['oilcan'], ['airplane']]
 #: The recommended detector on a small network from scratch, which needs no download.
 SMALL_EXPERTS = {
-    'model.namer.readout.width': 512,
-    'model.trunk': dict(
-        _delete_=True, type='CompactNet', widths=(32, 48), depths=(1, 0), out_indices=(1,)
-    ),
-    'model.expert.backbone': dict(
-        _delete_=True,
-        type='CompactNet',
-        in_channels=48,
-        stem_stride=1,
-        widths=(48, 64),
-        depths=(0, 1),
-        out_indices=(0, 1),
-    ),
-    'model.expert.neck': dict(in_channels=[48, 64], out_channels=32),
-    'model.expert.bbox_head': dict(in_channels=32, feat_channels=32),
-    'train_dataloader.batch_size': 4,
-    'optim_wrapper.optimizer.lr': 4e-3,
+    'model.trunk': dict(pretrained=False, frozen=(), options=dict(channels=(32, 32, 48, 48))),
+    'model.width': 32,
+    'model.later_width': 32,
+    'model.verifier_width': 256,
+    'model.namer_width': 512,
+    'train_dataloader.batch_size': 8,
+    'train_dataloader.dataset.crop': 64,
+    'train_dataloader.dataset.max_crops': 128,
+    'optim_wrapper.optimizer.lr': 1e-2,
+    'param_scheduler.0.end': 3,
 }
 
 _VIT = dict(

@@ -56,21 +56,26 @@ class SceneDataset(PhaseDataset):
         return [window for sample in chosen for window in cut_scene(sample, self.tile, self.wants)]
 
     def _belongs(self, sample: Sample) -> bool:
-        if not sample.boxes:
-            return self.keep_empty
+        if not sample.taught_names and (self.keep_empty or sample.complete):
+            return True
         if self.unseen == 'drop' and any(name not in self.protocol for name in sample.names):
             return False
-        return any(map(self.wants, sample.names))
+        return sample.complete or any(map(self.wants, sample.names))
 
     def annotations(self, sample: Sample) -> dict[str, Any]:
         instances = []
         for box in sample.boxes:
             if self.wants(box.name):
                 label, ignored = self.protocol.index(box.name), box.ignored
-            elif self.unseen == 'ignore' and box.name not in self.protocol:
+            elif box.ignored or (self.unseen == 'ignore' and box.name not in self.protocol):
+                label, ignored = ANY_CLASS, True
+            elif sample.complete and box.name in self.protocol:
+                # It is no background, although this phase does not teach its class.
                 label, ignored = ANY_CLASS, True
             else:
                 continue
-            corners = [box.x1, box.y1, box.x2, box.y2]
-            instances.append(dict(bbox=corners, bbox_label=label, ignore_flag=int(ignored)))
+            instance = dict(bbox=list(box[1:5]), bbox_label=label, ignore_flag=int(ignored))
+            if box.corners:
+                instance['corners'] = [list(point) for point in box.corners]
+            instances.append(instance)
         return dict(instances=instances)

@@ -26,6 +26,11 @@ def boxes_within(corners: np.ndarray, window: Window) -> Iterator[tuple[int, Cor
         yield index, (x1, y1, x2, y2), bool(visible[index] < VISIBLE)
 
 
+def _moved(box: Box, inside: Corners, cut: bool, window: Window) -> Box:
+    corners = box.corners and tuple((x - window[0], y - window[1]) for x, y in box.corners)
+    return Box(box.name, *inside, box.ignored or cut, corners)
+
+
 def cut_scene(scene: Sample, tile: int, wanted: Callable[[str], bool]) -> list[Sample]:
     """The windows that hold a wanted target, and up to as many of those that hold none."""
     width, height = scene.size or image_size(scene.path)
@@ -36,7 +41,7 @@ def cut_scene(scene: Sample, tile: int, wanted: Callable[[str], bool]) -> list[S
     empty: list[Sample] = []
     for window in tile_windows(width, height, tile, tile // 4):
         boxes = tuple(
-            Box(scene.boxes[index].name, *inside, ignored=scene.boxes[index].ignored or cut)
+            _moved(scene.boxes[index], inside, cut, window)
             for index, inside, cut in boxes_within(corners, window)
         )
         part = replace(scene, id=f'{scene.id}@{window[0]},{window[1]}', boxes=boxes, window=window)

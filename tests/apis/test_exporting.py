@@ -125,8 +125,6 @@ def test_chips_with_gaps_or_no_target(classifier_run, chips, tmp_path):
     ('run', 'changes'),
     [
         ('detector_run', {}),
-        ('detector_run', dict(zooms=[1, 2])),
-        ('detector_run', dict(zooms=[1, 0.5])),
         ('gfl_run', {}),
         ('gfl_run', dict(geometry=[dict(type='mmdet.Resize', scale=(190, 141), keep_ratio=True)])),
     ],
@@ -134,7 +132,7 @@ def test_chips_with_gaps_or_no_target(classifier_run, chips, tmp_path):
 def test_detectors_find_the_same_targets(run, changes, request, scenes, tmp_path):
     model = altered(request.getfixturevalue(run), tmp_path, **changes)
     exported = Exported(model, tmp_path, min_score=0.15)
-    assert exported.metadata['outside_graph']['tiling'].keys() == {'tile', 'overlap'}
+    assert exported.metadata['outside_graph']['tiling'].keys() >= {'tile', 'overlap'}
     source = sorted(scenes.glob('JPEGImages/*'))[-1]
     for height, width in [(128, 128), (117, 203), (230, 141)]:
         path = resized(source, height, width, tmp_path / f'{height}.png')

@@ -7,13 +7,10 @@ from PIL import Image
 
 import sar_mm
 from sar_mm.apis.cli import main
-from sar_mm.apis.learning import RECIPES
-from sar_mm.apis.planning_scenes import plan_expert
+from sar_mm.apis.planning_scenes import plan_more_scenes
 from sar_mm.checkpoint import ModelFile
 from sar_mm.datasets.samples import Box, Sample
 from sar_mm.datasets.synthetic.simulator import simulate_scenes
-from sar_mm.engine import shipped_config
-from sar_mm.engine.phases import read_settings
 from sar_mm.errors import ConfigError, DataError, ModelFileError
 from tests import tiny
 from tests.test_checkpoint import RELEASED
@@ -188,9 +185,11 @@ def test_chips_of_mixed_sizes_and_large_targets_work(chips, tmp_path):
 @pytest.mark.parametrize(('length', 'zoom'), [(5, 4), (10, 2), (40, 1), (300, 0.5), (1200, 0.125)])
 def test_an_expert_looks_at_a_magnification_that_suits_its_targets(length, zoom, tmp_path):
     samples = [Sample('a', tmp_path, boxes=(Box('x', 0, 0, length, length / 2),))]
-    plan = plan_expert(samples, read_settings(shipped_config(RECIPES['detection'][0])), [1.0])
-    assert plan['model.zooms'] == [1, zoom]
-    assert length < plan['tiling']['overlap'] <= plan['tiling']['tile'] / 3
+    saved = ModelFile.load(RELEASED / 'detector-v1.pth')
+    plan = plan_more_scenes(samples, saved.config, saved)
+    assert plan['model.zooms'][-1] == zoom
+    assert length * min(zoom, 1) < plan['tiling']['overlap'] <= plan['tiling']['tile'] / 3
+    assert plan['tiling']['tile'] * zoom <= 1280 >= plan['tiling']['tile']
 
 
 def test_old_experts_keep_their_magnification(scenes, tmp_path):

@@ -115,8 +115,8 @@ def test_herding_keeps_all_of_a_class_of_three_chips_or_one(config, chips, tmp_p
     assert all(tensor.isfinite().all() for tensor in saved.weights.values())
 
 
-def test_an_expert_leaves_everything_older_alone(detector_run):
-    assert {name.split('.')[0] for name in changed(detector_run)} == {'namer'}
+def test_a_new_head_leaves_everything_older_alone(detector_run):
+    assert {name.split('.')[0] for name in changed(detector_run)} == {'boxes'}
     assert json.loads((detector_run / 'results.json').read_text())['last'] > 80
 
 

@@ -6,10 +6,12 @@ from mmdet.models.dense_heads import GFLHead
 from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
+from sar_mm.checkpoint import ModelFile
 from sar_mm.engine import load_phases, shipped_config
-from sar_mm.models import DenseOutputs, build_model
+from sar_mm.models import DenseOutputs, build_model, restore_model
 from sar_mm.models.detection.decoding import decode
 from tests import tiny
+from tests.test_checkpoint import RELEASED
 
 
 def detector(config=tiny.HFKR, phase=2, **overrides):
@@ -77,15 +79,17 @@ def test_a_batch_with_no_box_and_no_response_gives_every_parameter_a_finite_grad
 
 
 @pytest.mark.parametrize('size', [(5, 5), (30, 4), (6, 60), (200, 40)])
-def test_the_recommended_expert_learns_from_boxes_that_atss_passes_over(size):
-    def box_loss(**overrides):
-        config = 'recommended/detector_msar_2+2.py'
-        expert = detector(config, phase=1, **tiny.SMALL_EXPERTS, **overrides).experts[0]
+def test_a_version_1_expert_learns_from_boxes_that_atss_passes_over(size):
+    def box_loss(**options):
+        saved = ModelFile.load(RELEASED / 'detector-v1.pth')
+        saved.config['model']['expert']['bbox_head'].update(options)
+        model = restore_model(saved)
+        expert, maps = model.experts[0], model.extract_feat(torch.rand(1, 1, 256, 256))
         sample = scene(1, [0], (256, 256))
         sample.gt_instances.bboxes = (
             132 + torch.tensor([size * 2]) * torch.tensor([-1, -1, 1, 1]) / 2
         )
-        return expert.loss(torch.randn(1, 48, 32, 32), [sample])['loss_bbox']
+        return expert.loss(maps, [sample])['loss_bbox']
 
-    assert box_loss() > 0
-    assert box_loss(**{'model.expert.bbox_head.every_box': False}) == 0
+    assert box_loss(every_box=True) > 0
+    assert box_loss(every_box=False) == 0

@@ -1,47 +1,67 @@
-# One frozen expert for each phase finds targets, and the recommended classifier names them.
-_base_ = ['./gfl_fast.py']
+# A shared network, one small head for each lesson, and a box classifier that is kept as sums.
+# docs/detector.md describes it.
+_base_ = ['../runtime.py']
 
-scaling = dict(curve='linear')
-_resnet = dict(type='TimmStages', name='resnet18.tv_in1k', pretrained=True)
+scaling = dict(reference='mean', curve='linear')
 model = dict(
-    _delete_=True,
-    type='ExpertDetector',
-    data_preprocessor=dict(type='mmdet.DetDataPreprocessor', pad_size_divisor=32, pad_value=1),
-    trunk=dict(_resnet, stages=('conv1', 'bn1', 'act1', 'maxpool', 'layer1'), frozen=['']),
-    expert=dict(
-        type='IncrementalGFL',
-        backbone=dict(_resnet, stages=('layer2', 'layer3'), outputs=2),
-        neck=dict(_base_.model.neck, in_channels=[128, 256], out_channels=64),
-        bbox_head=dict(_base_.model.bbox_head, in_channels=64, feat_channels=64, every_box=True),
-        train_cfg=_base_.model.train_cfg,
+    type='RidgeDetector',
+    trunk=dict(
+        type='ShallowResNet', name='resnet18.tv_in1k', pretrained=True, frozen=('conv1', 'bn1')
     ),
-    namer=dict(
-        type='IncrementalClassifier',
-        backbone=dict(type='FixedFilters', side=48, recentre=False),
-        readout=dict(type='KernelRidge', width=4096),
-    ),
-    test_cfg=dict(score_thr=0.05, nms=dict(type='nms', iou_threshold=0.45)),
 )
-steps = dict(namer=dict(type='FitNamer', mirror=True))
-# How `predict` tiles a scene.
-tiling = dict(tile=768, overlap=128)
+steps = dict(boxes=dict(type='TeachBoxes'))
+tiling = dict(tile=1024, overlap=128, whole=1536)
 
+# The number of labelled targets sets the length of an epoch.
 train_dataloader = dict(
-    batch_size=8,
-    dataset=dict(
-        tile=768,
-        pipeline=[
-            dict(type='LoadSarImage', cache_mb=1024),
-            dict(type='CropRoundTarget', size=192, anywhere=0.4),
-            dict(type='PreferClutter'),
-            dict(type='mmdet.LoadAnnotations'),
-            dict(
-                type='mmdet.RandomFlip', prob=0.75, direction=['horizontal', 'vertical', 'diagonal']
-            ),
-            dict(type='mmdet.PackDetInputs'),
-        ],
-    ),
+    batch_size=16,
+    dataset=dict(type='SceneCrops', crops_per_target=9, min_crops=1280, max_crops=16000),
 )
-train_cfg = dict(_delete_=True, type='TargetBudgetLoop', targets=40000)
-optim_wrapper = dict(optimizer=dict(lr=1e-3))
-increment = dict(train_cfg=dict(targets=7000))
+test_dataloader = dict(
+    batch_size=1, dataset=dict(type='SceneDataset', pipeline=[dict(type='LoadSarImage')])
+)
+test_evaluator = dict(type='MeanAP')
+
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=10)
+amp = 'auto'
+optim_wrapper = dict(
+    optimizer=dict(type='ConvMuon', lr=6e-3, weight_decay=0.05),
+    paramwise_cfg=dict(custom_keys=dict(trunk=dict(lr_mult=0.25))),
+    clip_grad=dict(max_norm=5, foreach=True),
+)
+param_scheduler = [
+    dict(type='LinearLR', start_factor=0.02, by_epoch=False, end=50),
+    dict(type='PolyLR', power=1.0, convert_to_iter_based=True),
+]
+
+# Held-out scenes stop the training, calibrate the scores and set the default threshold.
+val_share = 0.08
+val_cfg = dict(steps=[])
+val_evaluator = dict(type='AnyClassAP')
+custom_hooks = [
+    dict(
+        type='EMAHook',
+        ema_type='MomentumAnnealingEMA',
+        momentum=0.03,
+        gamma=40,
+        interval=4,
+        update_buffers=True,
+    ),
+    dict(type='EarlyStoppingHook', monitor='AP', rule='greater', patience=4, min_delta=0.1),
+]
+
+# A later phase trains only its head.
+increment = dict(
+    train_dataloader=dict(
+        batch_size=8,
+        dataset=dict(
+            crops_per_target=6,
+            min_crops=1280,
+            max_crops=4000,
+            clutter=0.5,
+            mosaic=0.2,
+            radiometry=0.4,
+        ),
+    ),
+    optim_wrapper=dict(optimizer=dict(lr=8e-3)),
+)

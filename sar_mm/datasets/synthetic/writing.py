@@ -37,13 +37,17 @@ def write_voc(root: Path, splits: Mapping[str, Iterable[Picture]], origin: str) 
             count += 1
             stems.append(f'0{count}')
             write_image(root / 'JPEGImages' / f'{stems[-1]}.jpg', pixels)
-            annotation = _annotation(pixels, boxes, origin)
+            annotation = voc_annotation(pixels.shape[::-1], boxes, origin)
             annotation.write(root / 'Annotations' / f'{stems[-1]}.xml', encoding='utf-8')
         (root / 'ImageSets/Main' / f'{split}.txt').write_text('\n'.join(stems) + '\n')
     (root / 'README.txt').write_text(f'{origin}\n', encoding='utf-8')
 
 
-def _annotation(pixels: np.ndarray, boxes: Sequence[Box], origin: str) -> ElementTree.ElementTree:
+def voc_annotation(
+    size: Sequence[int], boxes: Sequence[Box], origin: str
+) -> ElementTree.ElementTree:
+    """The upright boxes of an image of this width and height."""
+
     def add(parent: ElementTree.Element, tag: str, **values: object) -> ElementTree.Element:
         element = ElementTree.SubElement(parent, tag)
         for name, value in values.items():
@@ -52,7 +56,7 @@ def _annotation(pixels: np.ndarray, boxes: Sequence[Box], origin: str) -> Elemen
 
     root = ElementTree.Element('annotation')
     add(root, 'source', database=origin)
-    add(root, 'size', width=pixels.shape[1], height=pixels.shape[0])
+    add(root, 'size', width=size[0], height=size[1])
     for box in boxes:
         target = add(root, 'object', name=box.name)
         add(target, 'bndbox', xmin=box.x1, ymin=box.y1, xmax=box.x2, ymax=box.y2)

@@ -1,4 +1,4 @@
-"""A detector that cannot forget: frozen experts find targets, and statistics name them."""
+"""The detector of version 1 model files: frozen experts find targets, and sums name them."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 from torchvision.ops import roi_align
 
+from sar_mm.errors import ConfigError
 from sar_mm.models.detection.decoding import decode, suppress
 from sar_mm.models.interface import Detections, Detector
 from sar_mm.models.outputs import DenseOutputs
@@ -40,6 +41,7 @@ class ExpertDetector(Detector, BaseDetector):
         expert: An ``IncrementalGFL`` over the trunk's map.
         namer: An ``IncrementalClassifier`` with a readout.
         zooms: The magnification, a power of two, at which each expert looks. The last repeats.
+        reduced_passes: In a scene of many tiles, each zoom below 1 has a pass of its own.
     """
 
     def __init__(
@@ -50,10 +52,13 @@ class ExpertDetector(Detector, BaseDetector):
         namer: dict[str, Any],
         test_cfg: dict[str, Any],
         zooms: Sequence[float] = (1.0,),
+        reduced_passes: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(phase_sizes, **kwargs)
-        self.test_cfg = test_cfg
+        if self.distillers:
+            raise ConfigError('ExpertDetector changes no old weight, so it takes no distillers.')
+        self.test_cfg, self.reduced_passes = test_cfg, reduced_passes
         self.zooms = [zooms[min(index, len(zooms) - 1)] for index in range(len(phase_sizes))]
         self.trunk = MODELS.build(trunk)
         self.experts = ModuleList(
@@ -94,8 +99,8 @@ class ExpertDetector(Detector, BaseDetector):
             inputs = F.interpolate(inputs, scale_factor=zoom, mode='bilinear')
         return self.trunk((inputs.log1p() - LOG_MEAN) / LOG_SPREAD)[-1]
 
-    def _outputs(self, index: int, maps: Tensor) -> DenseOutputs:
-        outputs, zoom = self.experts[index].outputs(maps), self.zooms[index]
+    def _outputs(self, index: int, maps: Tensor, reduction: int = 1) -> DenseOutputs:
+        outputs, zoom = self.experts[index].outputs(maps), self.zooms[index] * reduction
         return replace(outputs, anchors=outputs.anchors / zoom, strides=outputs.strides / zoom)
 
     def outputs(self, inputs: Tensor) -> DenseOutputs:
@@ -112,10 +117,12 @@ class ExpertDetector(Detector, BaseDetector):
         with torch.autocast(batch_inputs.device.type, enabled=False):
             return self.experts[-1].bbox_head.loss_by_outputs(outputs, batch_data_samples, [0])
 
-    def chips(self, image: Tensor, boxes: Tensor) -> Tensor:
+    def chips(self, image: Tensor, boxes: Tensor, reduction: int = 1) -> Tensor:
         """What the namer sees of each box. Targets keep their size, unless they would not fit."""
         centres, longest = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).amax(1)
-        reach = (CHIP_MARGIN * longest[:, None]).clamp(min=CHIP_SIDE / self.zooms[0]) / 2
+        reach = (CHIP_MARGIN * longest[:, None]).clamp(
+            min=CHIP_SIDE / self.zooms[0] / reduction
+        ) / 2
         centres = centres.round()
         squares = torch.cat([torch.zeros_like(reach), centres - reach, centres + reach], dim=1)
         # Beyond the image's edge lies clutter of the mean level.
@@ -131,16 +138,30 @@ class ExpertDetector(Detector, BaseDetector):
     def detect(self, images: Tensor, min_score: float) -> list[Detections]:
         return [self._detect(images[i : i + 1], min_score) for i in range(len(images))]
 
-    def _detect(self, image: Tensor, min_score: float) -> Detections:
-        maps = {zoom: self.extract_feat(image, zoom) for zoom in dict.fromkeys(self.zooms)}
+    def _pass_of(self, zoom: float) -> int:
+        return max(round(1 / zoom), 1) if self.reduced_passes else 1
+
+    @property
+    def reductions(self) -> tuple[int, ...]:
+        return tuple(sorted(set(map(self._pass_of, self.zooms))))
+
+    def detect_reduced(self, images: Tensor, min_score: float, reduction: int) -> list[Detections]:
+        return [self._detect(image, min_score, reduction) for image in images.split(1)]
+
+    def _detect(self, image: Tensor, min_score: float, reduction: int | None = None) -> Detections:
+        """With a ``reduction``, only that pass's experts look at the image, which is shrunk."""
+        zooms = {i: z for i, z in enumerate(self.zooms) if reduction in (None, self._pass_of(z))}
+        shrunk = reduction or 1
+        maps = {zoom: self.extract_feat(image, zoom * shrunk) for zoom in set(zooms.values())}
         found, confidences = [], []
-        for index, zoom in enumerate(self.zooms):
-            boxes, scores, _ = decode(self._outputs(index, maps[zoom]), self.test_cfg, min_score)
+        for index, zoom in zooms.items():
+            outputs = self._outputs(index, maps[zoom], shrunk)
+            boxes, scores, _ = decode(outputs, self.test_cfg, min_score)
             found.append(boxes)
             confidences.append(scores[:, None] * self.experts[index].covers)
         boxes = torch.cat(found)
         # The namer's layers refuse an empty batch.
-        chips = self.chips(image, torch.cat([boxes, boxes.new_zeros(1, 4)]))
+        chips = self.chips(image, torch.cat([boxes, boxes.new_zeros(1, 4)]), shrunk)
         probabilities, familiarity, embeddings = self.namer.classify_chips(chips)
         scores = torch.cat(confidences) * probabilities[:-1]
         rows, labels = (scores > min_score).nonzero().unbind(1)

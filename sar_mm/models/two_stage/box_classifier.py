@@ -1,0 +1,147 @@
+"""The second stage: two kernel ridge regressions, both solved from sums.
+
+The *verifier* tells targets from background by the shared maps, which costs almost nothing. The
+*namer* tells similar classes apart by fixed filters on a chip, and sees only the boxes that pass.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sar_mm.models.backbones.fixed_filters import FixedFilters
+from sar_mm.models.readouts.fourier import RandomFourier
+from sar_mm.models.readouts.sums import RidgeSums
+from sar_mm.models.two_stage.network import Maps
+
+STRIDES = 4, 8, 16, 8
+#: The typical length of the verifier's input, and the weight in it of a box's log size.
+FEATURE_LENGTH, SIZE_WEIGHT = 0.6, 0.3
+VERIFIER_PENALTY, NAMER_PENALTY = 1.0, 0.1
+#: The weight of a lesson's background against a class that came later, and may have been in it.
+EARLIER_BACKGROUND = 0.5
+#: This much evidence for background is assumed everywhere, so an unfamiliar box scores low.
+PRIOR_BACKGROUND = 0.05
+CHIP_SIDE = 64
+#: A chip is at least this many times as wide as its box is long.
+CHIP_MARGIN = 1.4
+#: The namer's scores become logits at this scale, and mark a box as unknown below this score.
+NAMER_SCALE, UNKNOWN_BELOW = 12.0, 0.4
+#: With n chips, a new chip's score for its own class is about n / (n + this).
+HALF_SCORE_CHIPS = 30
+
+
+def _square(steps: Tensor) -> Tensor:
+    return torch.cartesian_prod(steps, steps)
+
+
+def pooled_features(maps: Maps, boxes: Tensor) -> Tensor:
+    """The mean of each of one image's maps inside each of N boxes and on a ring round it."""
+    centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
+    grid = _square(torch.linspace(-0.75, 0.75, 4))
+    inside, ring = grid.to(boxes), (2.6 * grid[grid.abs().amax(1) > 0.5]).to(boxes)
+    offsets = [inside * halves.clamp(min=6)[:, None], ring * halves.clamp(min=10)[:, None]]
+    points = centres[:, None] + torch.cat(offsets, 1)
+    parts = []
+    for level, stride in zip(maps, STRIDES, strict=True):
+        x, y = (points / stride).round().long().clamp(min=0).unbind(2)
+        cells = y.clamp(max=level.shape[2] - 1) * level.shape[3] + x.clamp(max=level.shape[3] - 1)
+        table = level[0].permute(1, 2, 0).flatten(0, 1).float()
+        parts += [table[cells[:, :16]].mean(1), table[cells[:, 16:]].mean(1)]
+    size = (2 * halves).clamp(min=2).log().mean(1, keepdim=True)
+    return torch.cat([torch.cat(parts, 1).sqrt(), size], 1)
+
+
+def cut_chips(image: Tensor, boxes: Tensor) -> Tensor:
+    """N square chips of a 1×1×H×W image. A target keeps its size, unless it would not fit."""
+    from torchvision.ops import roi_align
+
+    centres = ((boxes[:, :2] + boxes[:, 2:]) / 2).round()
+    longest = (boxes[:, 2:] - boxes[:, :2]).amax(1, keepdim=True)
+    reach = (CHIP_MARGIN * longest).clamp(min=CHIP_SIDE) / 2
+    squares = torch.cat([torch.zeros_like(reach), centres - reach, centres + reach], dim=1)
+    # Beyond the image's edge lies clutter of the mean level.
+    return (roi_align(image - 1, squares, CHIP_SIDE, aligned=True) + 1).clamp(min=0)
+
+
+class BoxClassifier(nn.Module):
+    """Holds the solved weights. The sums are in the detector's ``memory``.
+
+    The verifier's sums have a column for each class, and then two for each lesson: the background
+    of its ordinary scenes, and that of its complete ones.
+    """
+
+    centre: Tensor
+    scale: Tensor
+    targets: Tensor
+    backgrounds: Tensor
+    names: Tensor
+
+    def __init__(self, channels: int, num_classes: int, verifier: int, namer: int) -> None:
+        super().__init__()
+        features = 2 * channels + 1
+        self.filters = FixedFilters(side=48, recentre=False)
+        self.verifier = RandomFourier(features, verifier)
+        self.namer = RandomFourier(self.filters.out_channels[0], namer, seed=1)
+        self.register_buffer('centre', torch.zeros(features))
+        self.register_buffer('scale', torch.ones(features))
+        self.register_buffer('targets', torch.zeros(num_classes, verifier))
+        self.register_buffer('backgrounds', torch.zeros(num_classes, verifier))
+        self.register_buffer('names', torch.zeros(num_classes, namer))
+
+    def standardise(self, features: Tensor) -> None:
+        """Set the verifier's kernel from a sample of ``pooled_features``, once for all lessons."""
+        pooled = features[:, :-1]
+        spread = pooled.std(0, correction=0)
+        spread = spread + 0.3 * spread.mean() + 1e-6
+        length = ((pooled - pooled.mean(0)) / spread).square().sum(1).mean().sqrt().clamp(min=1)
+        self.centre.copy_(features.mean(0))
+        self.scale.copy_(F.pad(FEATURE_LENGTH / length / spread, (0, 1), value=SIZE_WEIGHT))
+
+    def verifier_rows(self, features: Tensor) -> Tensor:
+        return self.verifier((features - self.centre) * self.scale)
+
+    def embed(self, chips: Tensor) -> Tensor:
+        """The fixed filters' N×D features."""
+        # Their layers refuse an empty batch.
+        blank = torch.ones(1, 1, CHIP_SIDE, CHIP_SIDE, device=chips.device)
+        return self.filters(torch.cat([chips, blank]))[0][:-1]
+
+    def verify(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """N×C each: the evidence for a class, and the chance of a target if that class is asked."""
+        rows = self.verifier_rows(features)
+        evidence = F.softplus(40 * rows @ self.targets.T) / 40 + 1e-4
+        total = evidence.sum(1, keepdim=True)
+        background = (rows @ self.backgrounds.T).clamp(min=0) + PRIOR_BACKGROUND
+        return evidence, total / (total + background)
+
+    def name(self, embeddings: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
+        """N×C probabilities, given that each box is a target, and N familiarities."""
+        scores = self.namer(embeddings) @ self.names.T
+        return (NAMER_SCALE * scores + evidence.log()).softmax(1), scores.amax(1) - UNKNOWN_BELOW
+
+
+def solve(memory: Mapping[str, Any], num_classes: int) -> dict[str, Tensor]:
+    """The buffers of a ``BoxClassifier`` that depend on the sums."""
+    weights = RidgeSums.from_dict(memory['verifier']).solve(VERIFIER_PENALTY)
+    namer = RidgeSums.from_dict(memory['namer'])
+    gains = (1 + HALF_SCORE_CHIPS / namer.counts.clamp(min=1)).clamp(max=3)
+    return dict(
+        targets=weights[:num_classes],
+        backgrounds=_relevance(memory['lessons'], num_classes) @ weights[num_classes:],
+        names=gains[:, None] * namer.solve(NAMER_PENALTY),
+    )
+
+
+def _relevance(lessons: Sequence[Mapping[str, Any]], num_classes: int) -> Tensor:
+    """How much each background column counts against each class."""
+    relevance = torch.full((num_classes, len(lessons), 2), EARLIER_BACKGROUND)
+    for index, lesson in enumerate(lessons):
+        # In an ordinary scene, a known class that is not being taught may lie unlabelled.
+        relevance[lesson['known'], index] = torch.tensor([0.0, 1.0])
+        relevance[lesson['taught'], index] = 1
+    return relevance.flatten(1)

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+from torchvision.ops import batched_nms
+
+from sar_mm.datasets.crops import CropSampler, Targets
+from sar_mm.datasets.scene_crops import choose_reductions
+from sar_mm.engine.muon import ConvMuon, orthogonalised
+from sar_mm.models.two_stage import ShallowResNet, geometry
+from sar_mm.models.two_stage.centres import centre_loss, read_peaks
+from sar_mm.models.two_stage.teaching import fit_logistic
+from sar_mm.polygons import overlaps, upright_corners
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+    np.random.seed(0)
+
+
+def random_shapes(count, rotated=True, extent=100):
+    rest = [2.5 + torch.rand(count, 1), 0.5 * torch.randn(count, 2) * torch.tensor([1, rotated])]
+    return torch.cat([extent * torch.rand(count, 2), *rest], 1)
+
+
+@pytest.mark.parametrize('rotated', [True, False])
+def test_iou_is_that_of_shapely(rotated):
+    corners = geometry.corners_of(random_shapes(60, rotated))
+    expected = overlaps(corners.numpy(), corners.numpy())
+    assert (expected > 0.2).sum() > 100
+    assert np.allclose(geometry.pairwise_iou(corners, corners), expected, atol=4e-3)
+
+
+def test_a_shape_does_not_depend_on_the_order_of_its_corners():
+    shapes = random_shapes(50)
+    corners = geometry.corners_of(shapes)
+    for order in corners, corners.roll(1, 1), corners.flip(1):
+        assert torch.allclose(geometry.shapes_of(order), shapes, atol=2e-3)
+
+
+def test_suppression_is_that_of_torchvision():
+    corners = geometry.corners_of(random_shapes(150, False, 150))
+    scores, labels = torch.rand(150), torch.randint(2, (150,))
+    expected = batched_nms(geometry.envelopes(corners), scores, labels, 0.3)
+    assert len(expected) < 130
+    assert geometry.survivors(corners, scores, labels, 0.3).tolist() == expected.tolist()
+
+
+def test_the_loss_leads_to_outputs_that_decode_to_the_targets():
+    shapes = torch.tensor([[13, 50, 1.7, 0.1, 0], [40, 22, 3, -0.3, 0.5], [52, 52, 2.5, 0, 0]])
+    ignored, images = torch.tensor([False, False, True]), torch.zeros(3, dtype=torch.long)
+    outputs = torch.zeros(1, 6, 16, 16, requires_grad=True)
+    optimiser = torch.optim.Adam([outputs], 0.1)
+    for step in range(200):
+        optimiser.zero_grad()
+        sum(centre_loss(outputs, shapes, images, ignored, True).values()).backward()
+        optimiser.param_groups[0]['lr'] = 0.1 * (1 - step / 200)
+        optimiser.step()
+    assert outputs[0, 0, 13, 13] == 0
+    found, scores = read_peaks(outputs[0].detach(), True, 0.6, 10)
+    found = found[geometry.survivors(geometry.corners_of(found), scores, 0 * scores, 0.5)]
+    assert torch.allclose(found[found[:, 0].argsort()], shapes[:2], atol=0.1)
+
+
+@pytest.mark.parametrize('rotated', [True, False])
+def test_a_crop_keeps_its_boxes_on_the_pixels(rotated):
+    image = np.zeros((150, 220), np.float32)
+    image[60:72, 90:120] = 1
+    targets = Targets(upright_corners(np.array([90.0, 60, 120, 72])), np.zeros(1, bool))
+    sampler = CropSampler(lambda _: image, [targets], 96, rotated, 1.5, 0, 0, 0)
+    for _ in range(30):
+        crop, (corners, *_) = sampler.draw()
+        centre = [(crop * (axis + 0.5)).sum() / crop.sum() for axis in np.indices(crop.shape)[::-1]]
+        assert np.allclose(corners[0].mean(0), centre, atol=0.3)
+        area = geometry.shapes_of(torch.tensor(corners))[0, 2].mul(2).exp()
+        assert area == pytest.approx(crop.sum(), rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ('shortest', 'longest', 'expected'),
+    [(5, 40, (1,)), (5, 300, (1, 3)), (60, 150, (3,)), (5, 1500, (1, 3, 9, 27)), (900, 999, (27,))],
+)
+def test_levels_span_the_sizes_of_the_targets(shortest, longest, expected):
+    assert choose_reductions(np.geomspace(shortest, longest, 200)) == expected
+
+
+def test_the_banded_stem_equals_the_plain_one():
+    trunk, images = ShallowResNet(name='resnet18').eval(), torch.randn(1, 1, 96, 1024)
+    assert all(map(torch.allclose, trunk(images), trunk.net(images), [1e-4] * 3, [1e-4] * 3))
+
+
+def test_calibration_approaches_plain_logistic_regression():
+    logits = 2 * torch.randn(4000, 1)
+    outcomes = torch.bernoulli((1.8 * logits[:, 0] - 0.7).sigmoid())
+    inputs = torch.cat([logits, torch.ones_like(logits)], 1)
+    plain = LogisticRegression(C=1e6).fit(logits, outcomes)
+    fitted = fit_logistic(inputs, outcomes, torch.tensor([1.0, 0]))
+    assert np.allclose(fitted, [plain.coef_[0, 0], plain.intercept_[0]], atol=0.03)
+
+
+def test_muon_evens_out_an_update_and_fits_a_convolution():
+    values = torch.linalg.svdvals(
+        orthogonalised(torch.randn(32, 90) * torch.rand(32, 1).add(0.1)).float()
+    )
+    assert 0.5 < values.min() <= values.max() < 1.4
+    teacher, student = (torch.nn.Conv2d(32, 32, 1) for _ in range(2))
+    inputs, optimiser = torch.randn(8, 32, 4, 4), ConvMuon(student.parameters(), 0.02, 0)
+    losses = []
+    for _ in range(60):
+        optimiser.zero_grad()
+        losses.append((student(inputs) - teacher(inputs).detach()).square().mean())
+        losses[-1].backward()
+        optimiser.step()
+    assert losses[-1] < losses[0] / 30
