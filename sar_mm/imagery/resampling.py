@@ -15,6 +15,8 @@ from sar_mm.imagery.raster import SAMPLE_PIXELS, Window, check_fits_in_memory
 SAME_SPACING = 1.03
 #: Enlarging further invents detail, and either extreme is more likely a wrong spacing.
 MAX_ENLARGEMENT, MAX_REDUCTION = 8, 32
+#: A smaller reduction interpolates. Averaging would smooth the speckle that the model knows.
+AVERAGE_BELOW = 0.6
 
 
 def magnification(path: Path, spacing: tuple[float, float], wanted: float) -> tuple[float, float]:
@@ -36,25 +38,31 @@ def magnification(path: Path, spacing: tuple[float, float], wanted: float) -> tu
 
 
 def resample(
-    path: Path, read: Callable[[Window], np.ndarray], window: Window, factors: tuple[float, float]
+    path: Path,
+    read: Callable[[Window], np.ndarray],
+    window: Window,
+    factors: tuple[float, float],
+    average: bool,
 ) -> np.ndarray:
     """A window of amplitude, magnified. It is read in strips, so that reducing takes little memory.
 
     Args:
         read: Gives finite amplitude for a window.
+        average: Average for any reduction, however small.
     """
     x1, y1, x2, y2 = window
     width, height = max(1, round((x2 - x1) * factors[0])), max(1, round((y2 - y1) * factors[1]))
     check_fits_in_memory(path, width, max(height, y2 - y1))
     rows = max(1, SAMPLE_PIXELS // (x2 - x1))
     strips = (read((x1, top, x2, min(top + rows, y2))) for top in range(y1, y2, rows))
-    narrowed = np.concatenate([_resize(strip, width, len(strip)) for strip in strips])
-    return np.maximum(_resize(narrowed, width, height), 0)
+    # One axis at a time, as one may shrink while the other grows.
+    limit = 1 if average else AVERAGE_BELOW
+    across, down = (cv2.INTER_AREA if factor < limit else cv2.INTER_CUBIC for factor in factors)
+    narrowed = np.concatenate([_resize(strip, width, len(strip), across) for strip in strips])
+    return np.maximum(_resize(narrowed, width, height, down), 0)
 
 
-def _resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Along one axis only, as one may shrink while the other grows."""
+def _resize(pixels: np.ndarray, width: int, height: int, method: int) -> np.ndarray:
     if pixels.shape == (height, width):
         return pixels
-    method = cv2.INTER_AREA if width * height < pixels.size else cv2.INTER_CUBIC
     return cv2.resize(pixels, (width, height), interpolation=method)

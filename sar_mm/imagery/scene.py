@@ -146,7 +146,7 @@ class Scene:
         if x == y == 1:
             amplitude = self._filled(window)
         else:
-            amplitude = resample(self.path, self._filled, window, (x, y))
+            amplitude = resample(self.path, self._filled, window, (x, y), reduction > 1)
         if self.scaling.reference != 'full-scale':
             return self.scaling.apply(amplitude, self._level(self.scaling.reference))
         full_scale = self.raster.full_scale

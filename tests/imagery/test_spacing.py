@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from rasterio.rpc import RPC
 from rasterio.transform import Affine
+from scipy import ndimage
 
 from sar_mm.datasets.transforms import CentreCrop, CropAroundTarget, LoadSarImage
 from sar_mm.errors import DataError
@@ -176,3 +177,11 @@ def test_only_the_middle_of_a_huge_chip_is_read(tmp_path, monkeypatch):
     chip = load_chip(path, Scaling(), crop=96)
     np.testing.assert_allclose(chip, amplitude[16:112, 16:112] / amplitude.mean(), rtol=1e-5)
     assert (np.min(windows), np.max(windows)) == (8192 - 1024, 8192 + 1024)
+
+
+def test_finer_pixels_of_one_sensor_give_back_its_speckle():
+    amplitude = ndimage.gaussian_filter(clutter(0), 0.7)
+    finer = ndimage.zoom(amplitude, 1.5, mode='nearest', grid_mode=True)
+    reading = Reading('amplitude', spacing=1 / 1.5, profile=ImageryProfile('amplitude', spacing=1))
+    pixels, truth = Scene.from_array(finer, reading=reading).read(), amplitude / amplitude.mean()
+    assert np.abs(np.diff(pixels)).mean() == pytest.approx(np.abs(np.diff(truth)).mean(), rel=0.03)
