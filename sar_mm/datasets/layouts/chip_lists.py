@@ -26,7 +26,7 @@ from sar_mm.datasets.layouts.inventory import Inventory, remembered
 from sar_mm.datasets.layouts.matching import ImageFinder, nearest_file, prefer
 from sar_mm.datasets.layouts.splits import SplitSource, empty_list_error
 from sar_mm.datasets.layouts.tables import CLASS_COLUMNS, MIN_MENTIONS, find_header, read_rows
-from sar_mm.datasets.layouts.text import read_class_names, read_lines
+from sar_mm.datasets.layouts.text import read_class_names, read_lines, skim_lines
 from sar_mm.datasets.samples import Problem, Sample
 from sar_mm.errors import DataError
 from sar_mm.protocol import class_key
@@ -55,7 +55,7 @@ class ChipLists(IndexedLayout):
         names |= set(map(stem_of, names))
 
         def gives_labels(path: Path) -> bool:
-            lines = read_lines(path)
+            lines = skim_lines(path)
             rows = [row for row in read_rows(lines) if row.file and (row.label or row.part)]
             # Remarks and measurements differ from line to line, where classes repeat.
             repeats = 2 * len({row.label for row in rows}) <= len(rows) and not names_a_note(path)

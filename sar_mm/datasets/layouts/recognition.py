@@ -24,7 +24,7 @@ from sar_mm.datasets.layouts.inventory import Inventory, inventory_of, kind, unc
 from sar_mm.datasets.layouts.opensarship import OpenSARShip
 from sar_mm.datasets.layouts.public_scenes import MSAR_NAMES
 from sar_mm.datasets.layouts.tables import read_rows
-from sar_mm.datasets.layouts.text import read_lines
+from sar_mm.datasets.layouts.text import skim_lines
 from sar_mm.datasets.layouts.unexplained import annotations_beside, is_metadata, unexplained_files
 from sar_mm.datasets.layouts.voc import VOC
 from sar_mm.datasets.samples import Listing
@@ -267,7 +267,7 @@ def _has_chip_lists(inventory: Inventory, classes: dict[Path, str]) -> bool:
         return bool(lists)
     for name in lists:
         path = inventory.others[name]
-        claims = names_labels(path) or any(row.part for row in read_rows(read_lines(path)))
+        claims = names_labels(path) or any(row.part for row in read_rows(skim_lines(path)))
         if claims and not is_metadata(inventory, name, classes):
             return True
     return False

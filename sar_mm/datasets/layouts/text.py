@@ -72,6 +72,11 @@ def read_lines(path: Path, limit: int = MAX_ANNOTATION_BYTES) -> list[str]:
     return split_lines(text)
 
 
+def skim_lines(path: Path) -> list[str]:
+    """The lines of a file that may turn out to be a note, whose encoding then does not matter."""
+    return split_lines(_decode(path, _read_bytes(path, count=MAX_ANNOTATION_BYTES), 'replace'))
+
+
 def split_lines(text: str) -> list[str]:
     return [line.replace('\ufeff', '').replace('\x1a', '').strip() for line in text.splitlines()]
 

@@ -26,7 +26,7 @@ from sar_mm.datasets.layouts.folders import (
 from sar_mm.datasets.layouts.inventory import Inventory, inventory_of, kind
 from sar_mm.datasets.layouts.matching import ImageFinder
 from sar_mm.datasets.layouts.tables import CLASS_COLUMNS, MIN_MENTIONS, find_header, read_rows
-from sar_mm.datasets.layouts.text import read_lines, read_start, split_lines
+from sar_mm.datasets.layouts.text import read_start, skim_lines, split_lines
 from sar_mm.errors import DataError
 from sar_mm.imagery.discovery import list_folder
 from sar_mm.protocol import class_key
@@ -107,7 +107,7 @@ def is_metadata(inventory: Inventory, name: str, classes: Mapping[Path, str]) ->
         return not _BOX.search(text)
     if part_among_words(path.stem) or (header and header.has_shapes):
         return False
-    rows = list(read_rows(read_lines(path), labelled is not None))
+    rows = list(read_rows(skim_lines(path), labelled is not None))
     if not classes:
         return is_note and not labelled
     finder, labels = ImageFinder(inventory.images), defaultdict(set)

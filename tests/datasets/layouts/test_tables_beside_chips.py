@@ -35,6 +35,7 @@ def in_folders(data):
         ('chips.csv', table('file,class,lat,lon', '{file},{name},1,2') + '\ndeleted.png,tank,1,2'),
         ('metadata.csv', table('file,category', '{file},vehicle')),
         ('metadata.json', json.dumps({file: dict(azimuth=3) for _, file in CHIPS})),
+        ('angles.csv', table('file;class;angle', '{file};{name};17°').encode('cp1252')),
         ('files.txt', table('', '{name}/{file}')),
         ('classes.csv', 'id,class\n0,tank\n1,truck'),
         ('data.yaml', 'names: [tank, truck]'),
