@@ -68,7 +68,7 @@ def predict(
                 _draw(source, found, predictor, pictures, len(outcome.images) == 1)
             if file:
                 with predictor.open(source) if file.needs_scene else nullcontext() as scene:
-                    file.add(found, scene)
+                    file.add(found, scene, outcome.regions)
         except DataError as error:
             done.errors.append(str(error))
         else:

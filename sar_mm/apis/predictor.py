@@ -32,6 +32,8 @@ class Outcome:
     images: list[tuple[Source, list[Prediction]]] = field(default_factory=list)
     #: Why the others were not.
     errors: list[str] = field(default_factory=list)
+    #: The mask and the area that limited the search.
+    regions: Regions | None = None
 
     @property
     def predictions(self) -> list[Prediction]:
@@ -122,7 +124,7 @@ class Predictor(Inferencer):
             results = self._targets(sources, min_score, regions)
         else:
             results = self._labels(sources, min_score or 0, regions)
-        outcome = Outcome(errors=errors)
+        outcome = Outcome(errors=errors, regions=regions)
         unknown = []
         for index, (source, result) in enumerate(zip(sources, results, strict=True)):
             if isinstance(result, DataError):
