@@ -129,19 +129,20 @@ def main() -> None:
     parser.add_argument(
         '--cases', nargs='+', choices=['mixed', 'apart'], default=['mixed', 'apart']
     )
-    parser.add_argument('--epochs', type=int, default=5)
+    parser.add_argument('--epochs', type=int, help="of every phase, in place of the configs' own")
     parser.add_argument('--detectors', nargs='+', choices=DETECTORS, default=list(DETECTORS))
     parser.add_argument('--amp', action='store_true', help='mixed precision, for --table detectors')
     arguments = parser.parse_args()
     if arguments.table == 'detectors':
         root = composed_scenes(arguments.data, arguments.out, 'mixed')
-        settings = {'train_cfg.max_epochs': arguments.epochs, 'amp': arguments.amp}
+        settings = {'train_cfg.max_epochs': arguments.epochs} if arguments.epochs else {}
+        settings.update(amp=arguments.amp)
         rows = detectors(root, arguments.out / 'detectors', arguments.detectors, settings)
         print(f'\ndetectors, mixed; {hardware()}\n{rows}')
         return
     for name in arguments.cases:
         validation = arguments.table == 'choices'
-        case = Case(arguments.data, arguments.out, name, validation, arguments.epochs)
+        case = Case(arguments.data, arguments.out, name, validation, arguments.epochs or 5)
         rows = getattr(case, arguments.table)()
         print(f'\n{arguments.table}, {name}; {hardware()}\n{table(rows)}\n', flush=True)
 

@@ -13,3 +13,4 @@ model = dict(
         features=dict(type='HFKR', wavelet='haar', weight=0.25),
     ),
 )
+train_cfg = dict(max_epochs=8)
