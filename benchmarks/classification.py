@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.common import benchmark_parser, hardware, run
+from benchmarks.records import CLASSIFICATION, RECORD_HELP, Recorder, Run
 from sar_mm.checkpoint import ModelFile, save_plain
 from sar_mm.engine import shipped_config
 from sar_mm.engine.draws import train_draws
@@ -28,6 +29,14 @@ RANDOM_ROWS = {
     'increment.steps.imprint': None,
     'increment.optim_wrapper.optimizer.lr': 1e-3,
     FROZEN: [''],
+}
+#: By the second part of a config's name.
+DATASETS = {
+    'mstar': 'MSTAR',
+    'acd': 'SAR-ACD',
+    'acd-mstar': 'SAR-ACD, then MSTAR',
+    'mstar-sample': 'MSTAR, then SAMPLE',
+    'mstar-fusar': 'MSTAR, then FUSAR-Ship',
 }
 
 
@@ -190,21 +199,42 @@ def measure_by_name(rows: dict[str, Row], name: str, data: Path, out: Path) -> l
     return measure(row, data, folder(name))
 
 
+def as_run(suite: str, name: str, row: Row, scores: list[Any]) -> Run:
+    """A row and what ``measure`` gave for it, as the metafile holds them."""
+    average, deviation, last, seconds = scores
+    metrics = {'Average accuracy': average, 'Std of average': deviation, 'Last accuracy': last}
+    details = {
+        'Options': row.overrides,
+        'Draws': row.draws if row.draws > 1 else None,
+        'Networks From': row.networks and f'{suite}/{row.networks}',
+        # A row that takes over another's training did not pay for it.
+        'Seconds': None if row.base or row.networks else round(seconds),
+    }
+    dataset = DATASETS[row.config.split('_')[1]]
+    return Run(f'{suite}/{name}', f'{row.config}.py', CLASSIFICATION, dataset, metrics, details)
+
+
 def main() -> None:
     parser = benchmark_parser(__doc__)
     parser.add_argument('--suite', choices=list(SUITES), default='fast')
     parser.add_argument('--only', nargs='+', metavar='ROW', help='run only these rows')
     parser.add_argument('--amp', action='store_true', help='train in mixed precision')
+    parser.add_argument('--record', action='store_true', help=RECORD_HELP)
     arguments = parser.parse_args()
+    recorder = Recorder(hardware()) if arguments.record else None
     lines: list[list[Any]] = [['Run', 'Average', 'Std over draws', 'Last', 'Seconds']]
-    rows, out = SUITES[arguments.suite], arguments.out / arguments.suite
+    rows = SUITES[arguments.suite]
+    out = (recorder.folder(arguments.out) if recorder else arguments.out) / arguments.suite
     if unknown := set(arguments.only or ()) - rows.keys():
         parser.error(f'{min(unknown)!r} is not one of: {"; ".join(rows)}')
     if arguments.amp:
         rows = {name: row.overriding(amp=True) for name, row in rows.items()}
         out = out / 'amp'
     for name in arguments.only or rows:
-        lines.append([name, *measure_by_name(rows, name, arguments.data, out)])
+        scores = measure_by_name(rows, name, arguments.data, out)
+        lines.append([name, *scores])
+        if recorder:
+            recorder(as_run(arguments.suite, name, rows[name], scores))
     print(f'\n{arguments.suite}; {hardware()}\n{format_table(lines)}')
 
 

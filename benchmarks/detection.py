@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.common import benchmark_parser, composed_scenes, hardware, run
+from benchmarks.records import DETECTION, RECORD_HELP, Recorder, Run
 from sar_mm.datasets.synthetic.composer import MSTAR_PHASES
 from sar_mm.evaluation.results import format_table
 
@@ -16,7 +17,16 @@ FEATURES = 'model.distillers.features'
 BASELINES = dict(finetune='fine-tuning', lwf='LwF', sid='SID', rilod='RILOD', erd='ERD')
 WAVELETS = ('haar', 'db2', 'coif2')
 DETECTORS = dict(gfl='GFL', atss='ATSS', fcos='FCOS', retinanet='RetinaNet')
-HEADER = ['Method', 'Old', 'New', 'All', 'Gap to joint', 'Seconds']
+METRICS = ('Old mAP50', 'New mAP50', 'mAP50', 'Gap to joint')
+
+
+class Trained(NamedTuple):
+    """A finished run, and the scores of its last phase."""
+
+    name: str
+    config: str
+    options: dict[str, Any]
+    phase: dict[str, Any]
 
 
 class Case:
@@ -25,6 +35,7 @@ class Case:
     def __init__(self, data: Path, out: Path, name: str, validation: bool, epochs: int) -> None:
         self.root = composed_scenes(data, out, name, validation)
         shared = out / f'detection-{"validation" if validation else "test"}-{epochs}'
+        self.name = f'{name}-validation' if validation else name
         self.folder = shared / name
         self.settings: dict[str, Any] = {'train_cfg.max_epochs': epochs}
         run('hfkr/gfl-fast_composed_2.py', self.root, shared / 'base', self.settings)
@@ -33,16 +44,18 @@ class Case:
 
     def learn(
         self, name: str, config: str, overrides: dict[str, Any] | None = None, after: str = ''
-    ) -> dict[str, Any]:
+    ) -> Trained:
         previous = self.folder / after / 'model.pth' if after else self.base
-        settings = {**self.settings, EXCLUSION: self.exclusion, **(overrides or {})}
-        return run(config, self.root, self.folder / name, settings, previous)['phases'][-1]
+        options = {EXCLUSION: self.exclusion, **(overrides or {})}
+        results = run(config, self.root, self.folder / name, self.settings | options, previous)
+        return Trained(f'{self.name}/{name}', config, options, results['phases'][-1])
 
-    def joint(self, classes: int) -> dict[str, Any]:
-        config = f'baselines/joint-fast_composed_{classes}.py'
-        return run(config, self.root, self.folder / f'joint-{classes}', self.settings)['phases'][0]
+    def joint(self, classes: int) -> Trained:
+        name, config = f'joint-{classes}', f'baselines/joint-fast_composed_{classes}.py'
+        results = run(config, self.root, self.folder / name, self.settings)
+        return Trained(f'{self.name}/{name}', config, {}, results['phases'][0])
 
-    def methods(self) -> dict[str, dict[str, Any]]:
+    def methods(self) -> dict[str, Trained]:
         rows = {'joint training': self.joint(4)}
         for key, name in BASELINES.items():
             rows[name] = self.learn(key, f'baselines/{key}-fast_composed_2+2.py')
@@ -51,14 +64,14 @@ class Case:
         rows[f'HFKR, exclusion {self.other_exclusion:g}'] = self.learn('hfkr-other', HFKR, other)
         return rows
 
-    def four_phases(self) -> dict[str, dict[str, Any]]:
+    def four_phases(self) -> dict[str, Trained]:
         return {
             'joint training': self.joint(7),
             'ERD': self.learn('erd-4', 'baselines/erd-fast_composed_2+2+2+1.py', after='erd'),
             'HFKR': self.learn('hfkr-4', 'hfkr/gfl-fast_composed_2+2+2+1.py', after='hfkr'),
         }
 
-    def wavelets(self) -> dict[str, dict[str, Any]]:
+    def wavelets(self) -> dict[str, Trained]:
         rows = {
             'joint training': self.joint(4),
             'without HFKR': self.learn('erd', 'baselines/erd-fast_composed_2+2.py'),
@@ -72,7 +85,7 @@ class Case:
             rows[f'{name}, high bands × 16 only'] = self.learn(f'{name}-high', HFKR, overrides)
         return rows
 
-    def choices(self) -> dict[str, dict[str, Any]]:
+    def choices(self) -> dict[str, Trained]:
         """What the configs' settings were chosen by."""
         response = {'model.distillers.response.type': 'KLResponse'}
         return {
@@ -84,42 +97,47 @@ class Case:
         }
 
 
-def detectors(root: Path, out: Path, names: list[str], settings: dict[str, Any]) -> str:
-    """Each detector's HFKR config on the first two phases, against its own joint training."""
-    settings = {
-        'sources': dict(_delete_=True, composed=dict(type='VOC')),
-        'train_dataloader.dataset.unseen': 'drop',
-        'test_dataloader.dataset.unseen': 'ignore',
-        **settings,
-    }
+def detector_rows(root: Path, out: Path, name: str, settings: dict[str, Any]) -> dict[str, Trained]:
+    """One detector's HFKR config on the first two phases, and its own joint training."""
     old, new = map(list, MSTAR_PHASES[:2])
-    rows = []
-    for name in names:
-        joint, hfkr = (
-            run(f'hfkr/{name}-fast_msar_{protocol}.py', root, out / f'{name}-{protocol}', overrides)
-            for protocol, overrides in (
-                ('2', dict(settings, phases=[old + new])),
-                ('2+2', dict(settings, phases=[old, new])),
-            )
-        )
-        last = hfkr['phases'][-1]
-        scores = joint['last'], last['old'], last['new'], last['all'], joint['last'] - last['all']
-        rows.append([DETECTORS[name], *scores])
-    return format_table([['Detector', 'Joint', 'Old', 'New', 'All', 'Gap to joint'], *rows])
+    rows = {}
+    for label, protocol, phases in (
+        ('joint training', '2', [old + new]),
+        ('HFKR', '2+2', [old, new]),
+    ):
+        config = f'hfkr/{name}-fast_msar_{protocol}.py'
+        options = {
+            'sources': dict(_delete_=True, composed=dict(type='VOC')),
+            'train_dataloader.dataset.unseen': 'drop',
+            'test_dataloader.dataset.unseen': 'ignore',
+            **settings,
+            'phases': phases,
+        }
+        results = run(config, root, out / f'{name}-{protocol}', options)
+        rows[label] = Trained(f'detectors/{name}, {label}', config, options, results['phases'][-1])
+    return rows
 
 
-def table(rows: dict[str, dict[str, Any]]) -> str:
-    new = list(rows.values())[-1]['classes']
+def report(title: str, scenes: str, rows: dict[str, Trained], recorder: Recorder | None) -> None:
+    """Print a table of runs, and record them if there is a recorder."""
+    new = list(rows.values())[-1].phase['classes']
     joint = rows.get('joint training')
-    lines: list[list[Any]] = [HEADER]
-    for name, phase in rows.items():
+    lines: list[list[Any]] = [['Method', *METRICS, 'Seconds']]
+    for label, row in rows.items():
+        per_class = row.phase['per_class']
         old, fresh = (
-            fmean(score for label, score in phase['per_class'].items() if (label in new) == side)
+            fmean(score for name, score in per_class.items() if (name in new) == side)
             for side in (False, True)
         )
-        gap = joint['all'] - phase['all'] if joint else None
-        lines.append([name, old, fresh, phase['all'], gap, phase['seconds']])
-    return format_table(lines)
+        gap = joint.phase['all'] - row.phase['all'] if joint and row is not joint else None
+        metrics = dict(zip(METRICS, (old, fresh, row.phase['all'], gap), strict=True))
+        lines.append([label, *metrics.values(), row.phase['seconds']])
+        if recorder:
+            dataset = f'Composed MSTAR scenes, {scenes}'
+            recorder(
+                Run(row.name, row.config, DETECTION, dataset, metrics, {'Options': row.options})
+            )
+    print(f'\n{title}, {scenes}; {hardware()}\n{format_table(lines)}\n', flush=True)
 
 
 def main() -> None:
@@ -132,19 +150,25 @@ def main() -> None:
     parser.add_argument('--epochs', type=int, help="of every phase, in place of the configs' own")
     parser.add_argument('--detectors', nargs='+', choices=DETECTORS, default=list(DETECTORS))
     parser.add_argument('--amp', action='store_true', help='mixed precision, for --table detectors')
+    parser.add_argument('--record', action='store_true', help=RECORD_HELP)
     arguments = parser.parse_args()
+    if arguments.record and arguments.epochs:
+        parser.error("--record is for the configs' own schedules, so it cannot go with --epochs")
+    recorder = Recorder(hardware()) if arguments.record else None
+    out = recorder.folder(arguments.out) if recorder else arguments.out
     if arguments.table == 'detectors':
-        root = composed_scenes(arguments.data, arguments.out, 'mixed')
+        root = composed_scenes(arguments.data, out, 'mixed')
         settings = {'train_cfg.max_epochs': arguments.epochs} if arguments.epochs else {}
         settings.update(amp=arguments.amp)
-        rows = detectors(root, arguments.out / 'detectors', arguments.detectors, settings)
-        print(f'\ndetectors, mixed; {hardware()}\n{rows}')
+        for name in arguments.detectors:
+            rows = detector_rows(root, out / 'detectors', name, settings)
+            report(DETECTORS[name], 'mixed', rows, recorder)
         return
     for name in arguments.cases:
         validation = arguments.table == 'choices'
-        case = Case(arguments.data, arguments.out, name, validation, arguments.epochs or 5)
+        case = Case(arguments.data, out, name, validation, arguments.epochs or 5)
         rows = getattr(case, arguments.table)()
-        print(f'\n{arguments.table}, {name}; {hardware()}\n{table(rows)}\n', flush=True)
+        report(arguments.table, f'{name}, validation' if validation else name, rows, recorder)
 
 
 if __name__ == '__main__':

@@ -1,0 +1,3 @@
+Collections:
+- {Name: Recommended, README: configs/recommended/README.md}
+Models: []
