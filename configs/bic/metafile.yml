@@ -137,6 +137,28 @@ Models:
   - Task: Image Classification
     Dataset: MSTAR, validation
     Metrics: {Average accuracy: 97.45}
+- Name: validation/bic-fast, SAR-ACD then MSTAR
+  In Collection: Hybrid loss
+  Config: configs/bic/resnet18-fast_acd-mstar_b4inc1.py
+  Metadata:
+    Options: {validation: 0.2, amp: true}
+    Training Resources: EPYC Zen 5, 1 thread
+    Measured At Commit: 1301a5e
+  Results:
+  - Task: Image Classification
+    Dataset: SAR-ACD, then MSTAR, validation
+    Metrics: {Average accuracy: 46.56, Last accuracy: 30.25}
+- Name: validation/bic-fast, SAR-ACD then MSTAR, offset alone
+  In Collection: Hybrid loss
+  Config: configs/bic/resnet18-fast_acd-mstar_b4inc1.py
+  Metadata:
+    Options: {validation: 0.2, steps.correction.align: false, amp: true}
+    Training Resources: EPYC Zen 5, 1 thread
+    Measured At Commit: 1301a5e
+  Results:
+  - Task: Image Classification
+    Dataset: SAR-ACD, then MSTAR, validation
+    Metrics: {Average accuracy: 62.51, Last accuracy: 70.85}
 Quoted:
 - Table: '2'
   Task: Image Classification
