@@ -44,7 +44,8 @@ def regroup_outputs(
     weights, memory = model.weights(), model.memory
     if len(kept) < len(classes):
         weights = _kept_weights(model, config, kept)
-        memory = _kept_statistics(memory, kept, len(classes))
+        if 'readouts' in memory:
+            memory = dict(memory, readouts=_kept_statistics(memory['readouts'], kept, len(classes)))
     if outputs == list(range(len(kept))):
         return ModelState(dict(config), weights, memory)
     remaining = iter(classes)

@@ -210,9 +210,13 @@ def test_any_classifier_can_be_edited_but_not_merged(config, site, tiny_run, out
         forget(model, chips, out, overwrite=True)
 
 
-def test_a_paper_detector_can_be_edited(scenes, out, tmp_path):
-    tiny.train_detector(tiny.HFKR, scenes, tmp_path / 'run')
-    model, image = tmp_path / 'run/model.pth', sorted(scenes.glob('JPEGImages/*'))[0]
+@pytest.mark.parametrize('released', [False, True])
+def test_a_paper_or_released_detector_can_be_edited(released, scenes, out, tmp_path):
+    model = REPOSITORY / 'tests/released/detector-v1.pth'
+    if not released:
+        tiny.train_detector(tiny.HFKR, scenes, tmp_path / 'run')
+        model = tmp_path / 'run/model.pth'
+    image = sorted(scenes.glob('JPEGImages/*'))[0]
 
     def best_scores(path):
         reader = Inferencer(ModelFile.load(path))
@@ -225,7 +229,10 @@ def test_a_paper_detector_can_be_edited(scenes, out, tmp_path):
     best = max(before, key=before.get)
     other = next(name for name in sar_mm.info(model)['phases'][0] if name != best)
     edit(model, out, remove=[other])
-    assert best_scores(out)[best] == pytest.approx(before[best]) and other not in best_scores(out)
+    # The released detector's box classifier shares the removed probability among the others.
+    after = best_scores(out)
+    assert after[best] == pytest.approx(before[best], abs=0.05 if released else 1e-6)
+    assert other not in after
     edit(model, out, rename={best: other}, overwrite=True)
     assert best_scores(out)[other] == pytest.approx(before[best])
     saved = ModelFile.load(out)

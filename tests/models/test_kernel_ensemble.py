@@ -226,3 +226,23 @@ def test_autocast_changes_nothing_and_saliency_has_gradients(model):
 def test_another_crop_is_refused(model):
     with pytest.raises(ConfigError, match='size=384'):
         model.classify_chips(torch.ones(1, 1, 96, 96))
+
+
+def fixed_chips():
+    """A small and a large bar on speckle, from a generator that NumPy never changes."""
+    chips = np.random.RandomState(0).rayleigh(10, (2, 256, 256))
+    chips[0, 120:134, 110:146] *= 8
+    chips[1, 100:150, 40:220] *= 8
+    return chips.round()
+
+
+def test_the_features_are_those_that_saved_models_were_taught_with():
+    """If this fails, every saved model's sums have lost their meaning: register a new type."""
+    rows = KernelEnsemble([1], WIDTHS).embed(batch(fixed_chips()))
+    expected = [
+        [0.0212, 0.0039, -0.0242, 0.0589, -0.0284, -0.0455],
+        [0.0853, 0.0823, -0.0329, 0.0779, 0.0843, -0.0876],
+        [-0.0512, -0.0599, -0.0606, 0.0322, 0.0356, 0.047],
+    ]
+    found = torch.stack([own[:, :3].flatten() for own in rows])
+    torch.testing.assert_close(found, torch.tensor(expected), atol=5e-4, rtol=0)
