@@ -21,6 +21,7 @@ from sar_mm.datasets.synthetic.cutouts import CHIP_SIDE, normalised_centre, opac
 from sar_mm.datasets.synthetic.writing import write_image
 from sar_mm.evaluation.results import format_table
 from sar_mm.imagery import read_amplitude
+from sar_mm.protocol import class_key
 
 MOST_SHIFT, LOOKS, CORNER = 6, 4, 32
 FORMS = ('clean', 'moved', 'speckle', 'other clutter')
@@ -55,9 +56,9 @@ def measure(model: Path, forms: Path) -> list[Any]:
     chips = [(path, None) for path in sorted((forms / 'clean').glob('*/*.png'))]
     results: list[Any] = list(predictor.classify(chips))
     scores, familiarity, _ = (np.array(column) for column in zip(*results, strict=True))
-    names = np.array([path.parent.name for path, _ in chips])
-    known = np.isin(names, predictor.classes)
-    right = np.array(predictor.classes)[scores.argmax(1)] == names
+    names = np.array([class_key(path.parent.name) for path, _ in chips])
+    classes = np.array([class_key(name) for name in predictor.classes])
+    known, right = np.isin(names, classes), classes[scores.argmax(1)] == names
     near = known & (abs(scores.max(1) - 0.9) <= 0.05)
     return [
         100 * right[known].mean(),

@@ -73,7 +73,7 @@ def forget(
     target = checked_output(out, [source], overwrite)
     restored = cast(Recogniser, restore_model(saved))
     restored.require_sums('forget a lesson')
-    reading = Reading(units, bands and tuple(bands), spacing)
+    reading = Reading(units, tuple(bands) if bands else None, spacing)
     found = read_lesson(data, classes, saved, layout, reading)
     reading = replace(reading, profile=ImageryProfile.from_dict(saved.imagery))
     number, samples = _find_lesson(saved.lessons, found.samples, reading, found.report.root)
@@ -164,8 +164,8 @@ def _unlearn(
     """Show the model the lesson's samples as its steps saw them."""
     lesson = saved.lessons[number]
     wanted = taught_classes(saved, lesson)
-    config = dict(settings_to_continue(saved), sources=dict(lesson={}))
-    options = {}
+    config: dict[str, Any] = dict(settings_to_continue(saved), sources=dict(lesson={}))
+    options: dict[str, Any] = {}
     if saved.task == 'detection':
         complete = BACKGROUND in lesson.digests and all(sample.complete for sample in samples)
         options.update(keep_empty=True, complete=complete)
