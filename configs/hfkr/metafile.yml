@@ -286,7 +286,7 @@ Models:
   Results:
   - Task: Object Detection
     Dataset: Composed MSTAR scenes, mixed
-    Metrics: {Old mAP50: 95.08, New mAP50: 95.08, mAP50: 95.08, Gap to joint: 1.8}
+    Metrics: {Old mAP50: 95.08, New mAP50: 95.08, mAP50: 95.08, Gap to joint: 1.84}
 - Name: detectors/fcos, joint training
   In Collection: HFKR
   Config: configs/hfkr/fcos-fast_msar_2.py
@@ -368,7 +368,7 @@ Models:
   Results:
   - Task: Object Detection
     Dataset: Composed MSTAR scenes, mixed
-    Metrics: {Old mAP50: 93.07, New mAP50: 92.36, mAP50: 92.71, Gap to joint: 4.04}
+    Metrics: {Old mAP50: 93.07, New mAP50: 92.36, mAP50: 92.71, Gap to joint: 4.03}
 Quoted:
 - Table: '4'
   Task: Object Detection
