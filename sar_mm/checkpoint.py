@@ -190,4 +190,9 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         dict(id=data_digest([names, seconds])[:16], date=None, counts=dict.fromkeys(names))
         for names, seconds in zip(content['phases'], times, strict=False)
     ]
+    model = content['config']['model']
+    if content['task'] == 'detection' and (limits := model.get('test_cfg')):
+        # Version 1 predicted with no limit on the number of boxes, and always with plain NMS.
+        nms = dict(type='nms', iou_threshold=limits['nms']['iou_threshold'])
+        model['test_cfg'] = dict(score_thr=limits.get('score_thr', 0.05), nms=nms)
     return dict(content, imagery=None, lessons=lessons, predict_only=False)

@@ -115,3 +115,12 @@ def test_a_released_model_still_predicts_and_extends(name, data, request, tmp_pa
     scores = sar_mm.evaluate(tmp_path / 'new.pth', folder)['per_class']
     assert list(scores) == ['ship', 'bridge', 'oilcan', 'airplane']
     assert min(scores.values()) > 50
+
+
+def test_a_version_1_detector_keeps_ignoring_the_limits_that_it_ignored(scenes, tmp_path):
+    model = Path(shutil.copy(RELEASED / 'detector-v1.pth', tmp_path))
+    limits = dict(max_per_img=1, nms_pre=1)
+    limited = edited(model, lambda content: content['config']['model']['test_cfg'].update(limits))
+    expected = sar_mm.predict(model, scenes / 'JPEGImages/01.jpg')
+    assert len(expected) > 1
+    assert sar_mm.predict(limited, scenes / 'JPEGImages/01.jpg') == expected
