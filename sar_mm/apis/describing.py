@@ -32,7 +32,7 @@ def check(
     from sar_mm.datasets.inspection import inspect_data
     from sar_mm.imagery import Reading
 
-    return inspect_data(data, layout, Reading(units, bands and tuple(bands), spacing))
+    return inspect_data(data, layout, Reading(units, bands, spacing))
 
 
 def info(model: str | Path) -> dict[str, Any]:

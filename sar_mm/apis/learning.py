@@ -65,7 +65,7 @@ def fit(
         DataError: The data has a problem that would make the model wrong.
         ConfigError: An option cannot take effect, or the output cannot be written.
     """
-    reading = Reading(units, bands and tuple(bands), spacing)
+    reading = Reading(units, bands, spacing)
     job = _Job.checked(data, out, overwrite, work_dir, options, reading, device)
     lesson = read_lesson(data, classes, None, layout, reading)
     task = lesson.report.task
@@ -118,7 +118,7 @@ def extend(
     saved = ModelFile.load(source)
     saved.require_memory(source, 'extend')
     require_new_file(Path(out).expanduser(), [source], 'the model to extend')
-    reading = Reading(units, bands and tuple(bands), spacing)
+    reading = Reading(units, bands, spacing)
     job = _Job.checked(data, out, overwrite, work_dir, options, reading, device)
     settings, known = settings_to_continue(saved), saved.protocol
     lesson = read_lesson(data, classes, saved, layout, reading, complete)

@@ -137,7 +137,8 @@ def without_learned(lesson: LessonData, saved: ModelFile, reading: Reading) -> L
     if BACKGROUND in fresh:
         # A complete scene is taught with all its boxes, or they would be taught as background.
         classes = [n for n in lesson.classes if n in classes or n in saved.protocol]
-    kept, skipped = [], []
+    kept: list[Sample] = []
+    skipped: list[Sample] = []
     for sample, found in zip(lesson.samples, earlier, strict=True):
         is_new = None in found.values() or (needs_clutter and not sample.taught_names)
         (kept if is_new else skipped).append(sample)

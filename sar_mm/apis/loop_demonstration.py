@@ -47,7 +47,7 @@ class Loop:
 
 def run_loop(chips: Path, folder: Path) -> Loop:
     """Learn two classes, and then two more from a review of unlabelled chips."""
-    truth = {}
+    truth: dict[Path, str] = {}
     for name in CLASSES:
         for number, chip in enumerate(sorted((chips / 'train' / name).iterdir())):
             # The model learns half of the known classes' chips. The rest have no label.

@@ -69,7 +69,7 @@ class Predictor(Inferencer):
         spacing: float | None = None,
     ) -> None:
         saved = model if isinstance(model, ModelFile) else ModelFile.load(model)
-        super().__init__(saved, device, Reading(units, bands and tuple(bands), spacing))
+        super().__init__(saved, device, Reading(units, bands, spacing))
 
     def __call__(
         self,

@@ -77,15 +77,14 @@ def _add_chips(run: Run, model: Inferencer, samples: Sequence[Sample]) -> None:
         pixels = inputs[row, 0].cpu().numpy()
         # Rows and columns of one value are padding.
         part = np.ix_(*(np.ptp(pixels, axis) > 0 for axis in (1, 0))) if np.ptp(pixels) else ...
-        picture, labels = preview(pixels[part] - pixels[part].min()), (true[row], predicted[row])
-        run.chips.append(
-            ChipExample(samples[row].id, picture, heat[part], *map(int, labels), float(scores[row]))
-        )
+        picture, name = preview(pixels[part] - pixels[part].min()), samples[row].id
+        answer = int(true[row]), int(predicted[row]), float(scores[row])
+        run.chips.append(ChipExample(name, picture, heat[part], *answer))
 
 
 def _add_scenes(run: Run, model: Inferencer, samples: Sequence[Sample]) -> None:
     pixels_read = accumulate(np.prod(image_size(sample.path)) for sample in samples[:SCENES_READ])
-    chosen = samples[: max(1, sum(total <= PIXELS_READ for total in pixels_read))]
+    chosen = samples[: max(1, sum(int(total) <= PIXELS_READ for total in pixels_read))]
     results, threshold = scene_results(model, chosen), model.detector.default_min_score
     features: list[Tensor] = []
     labels: list[int] = []

@@ -130,7 +130,8 @@ def _complete_scores(run: Run, results: dict[str, Any], saved: ModelFile) -> Non
     """
     phases = results['phases']
     measured = saved.lessons[-1].checks.get('measured', {}) if saved.lessons else {}
-    for phase, when in zip(phases[::-1], ('after', 'before', *[None] * len(phases)), strict=False):
+    for phase in phases:
+        when = {0: 'after', 1: 'before'}.get(len(saved.phases) - phase['phase'], '')
         protocol, scores = saved.protocol.first(phase['phase']), phase['per_class']
         from_val = {k: v for k, v in measured.get(when, {}).items() if k not in scores}
         scores.update(from_val)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any
@@ -92,7 +92,7 @@ class Reading:
     """
 
     units: str | None = None
-    bands: tuple[str, ...] | None = None
+    bands: Sequence[str] | None = None
     spacing: float | None = None
     profile: ImageryProfile | None = None
     any_units: bool = False

@@ -171,8 +171,7 @@ def test_names_stay_text_in_a_spreadsheet(classifier_run, chips, tmp_path, monke
 
 def test_a_target_of_no_known_class_is_marked(tmp_path):
     simulate_chips(tmp_path / 'data', chips=80, test_chips=20)
-    options = {'model.widths': (512, 256, 512)}
-    sar_mm.fit(tmp_path / 'data', tmp_path / 'model.pth', ['ship', 'bridge'], options=options)
+    sar_mm.fit(tmp_path / 'data', tmp_path / 'model.pth', ['ship', 'bridge'])
     predictor = Predictor(tmp_path / 'model.pth')
     marked = {
         name: sum(p['unknown'] for p in sar_mm.predict(predictor, tmp_path / 'data/test' / name))
