@@ -88,21 +88,24 @@ def command_cost(*arguments: object) -> list[float]:
     return [time.perf_counter() - start, int(printed) // 1024]
 
 
-def write_mosaic(path: Path, images: Sequence[Path], side: int) -> Path:
-    """A square 16-bit TIFF, paved with the corners of real scenes."""
+def write_mosaic(
+    path: Path, images: Sequence[Path], width: int, height: int | None = None, bands: int = 1
+) -> Path:
+    """A 16-bit TIFF, paved with the corners of real scenes. Each further band is a darker copy."""
     if path.exists():
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
+    height = height or width
     corners = (read_amplitude(image)[:PATCH, :PATCH] for image in images[::4])
     patches = itertools.cycle(
         (4000 * corner / corner.mean()).clip(1, 65535)
         for corner in corners
         if min(corner.shape) == PATCH
     )
-    with rasterio.open(path, 'w', 'GTiff', side, side, 1, dtype='uint16') as scene:
-        for top in range(0, side, PATCH):
-            strip = np.hstack(list(itertools.islice(patches, -(-side // PATCH))))[
-                : side - top, :side
-            ]
-            scene.write(strip.astype('uint16'), 1, window=((top, top + len(strip)), (0, side)))
+    with rasterio.open(path, 'w', 'GTiff', width, height, bands, dtype='uint16') as scene:
+        for top in range(0, height, PATCH):
+            row = np.hstack(list(itertools.islice(patches, -(-width // PATCH))))
+            strips = [row[: height - top, :width] / 2**band for band in range(bands)]
+            window = (top, top + len(strips[0])), (0, width)
+            scene.write(np.ceil(strips).astype('uint16'), window=window)
     return path

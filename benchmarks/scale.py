@@ -18,8 +18,8 @@ from sar_mm.evaluation.results import format_table
 ONE_EPOCH = '--cfg-options', 'train_cfg.max_epochs=1'
 
 
-def write_chips(folder: Path, classes: range, each: int) -> Path:
-    rng = np.random.default_rng(classes.start)
+def write_chips(folder: Path, classes: range, each: int, seed: int = 0) -> Path:
+    rng = np.random.default_rng([classes.start, seed])
     for label in classes:
         for index in range(each):
             pixels, _ = simulate(rng, CELL, [(CLASSES[label % 4], complex(CELL, CELL) / 2)])
@@ -34,23 +34,32 @@ def every_command(data: Path, images: Path, out: Path, *options: str) -> dict[st
         'fit': command_cost('fit', data, '--out', model, *options),
         'evaluate': command_cost('evaluate', model, data),
         'predict': command_cost('predict', model, images, '--out', out / 'found.csv'),
+        'review': command_cost('review', model, images, '--out', out / 'review.html'),
     }
 
 
 def by_chips(out: Path, times: int) -> dict[str, list[float]]:
-    data = write_chips(out / 'data', range(4), 250 * times)
-    costs = every_command(data, data, out)
-    new = write_chips(out / 'new', range(4, 5), 300 * times)
+    data, model, extended = out / 'data', out / 'model.pth', out / 'new.pth'
+    write_chips(data / 'train', range(4), 125 * times)
+    test = write_chips(data / 'test', range(4), 125 * times, seed=1)
+    costs = every_command(data, test, out)
+    new = write_chips(out / 'new', range(4, 5), 150 * times)
     return dict(
-        costs, extend=command_cost('extend', out / 'model.pth', new, '--out', out / 'new.pth')
+        costs,
+        extend=command_cost('extend', model, new, '--out', extended),
+        forget=command_cost('forget', extended, new, '--out', out / 'back.pth'),
     )
 
 
 def by_classes(out: Path, times: int) -> dict[str, list[float]]:
-    data, model = write_chips(out / 'data', range(10 * times), 20), out / 'model.pth'
+    data, model = write_chips(out / 'data', range(10 * times), 10), out / 'model.pth'
+    sar_mm.fit(write_chips(out / 'more', range(1000, 1001), 10), out / 'other.pth')
     return dict(
         fit=command_cost('fit', data, '--out', model),
         info=command_cost('info', model),
+        edit=command_cost('edit', model, '--remove', 'class-0', '--out', out / 'edited.pth'),
+        merge=command_cost('merge', model, out / 'other.pth', '--out', out / 'merged.pth'),
+        report=command_cost('report', model, '--out', out / 'report.html'),
         export=command_cost('export', model, '--out', out / 'model.onnx'),
     )
 
@@ -68,28 +77,30 @@ def by_phases(out: Path, times: int) -> dict[str, list[float]]:
 
 
 def by_scenes(out: Path, times: int) -> dict[str, list[float]]:
-    simulate_scenes(out / 'data', 100 * times, 50 * times)
+    simulate_scenes(out / 'data', 20 * times, 10 * times)
     return every_command(out / 'data', out / 'data/JPEGImages', out, *ONE_EPOCH)
 
 
 AXES = {
-    '1,000 chips': by_chips,
+    '500 chips': by_chips,
     '10 classes': by_classes,
     '2 phases': by_phases,
-    '250 scenes': by_scenes,
+    '50 scenes': by_scenes,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--out', type=Path, default=Path('work_dirs/benchmarks'))
-    folder = parser.parse_args().out / 'scale'
+    parser.add_argument('--only', nargs='+', choices=AXES, default=list(AXES))
+    arguments = parser.parse_args()
+    folder = arguments.out / 'scale'
     lines: list[list[Any]] = [
         ['Usual size', 'Command', 'Seconds', 'Peak MB', '10×: seconds', '10×: MB']
     ]
-    for name, measure in AXES.items():
+    for name in arguments.only:
         shutil.rmtree(folder, ignore_errors=True)
-        usual, large = (measure(folder / str(times), times) for times in (1, 10))
+        usual, large = (AXES[name](folder / str(times), times) for times in (1, 10))
         lines += [[name, command, *usual[command], *large[command]] for command in usual]
         print(f'{hardware()}\n{format_table(lines)}\n', flush=True)
 
