@@ -68,7 +68,8 @@ def _plan_expert(
     samples: Sequence[Sample], settings: Mapping[str, Any], earlier_zooms: Sequence[float]
 ) -> dict[str, Any]:
     """Overrides that fit a new expert of a version 1 model to the size of its targets."""
-    lengths = [max(b.x2 - b.x1, b.y2 - b.y1) for sample in samples for b in sample.boxes]
+    boxes = [box for sample in samples for box in sample.boxes if not box.ignored]
+    lengths = [max(box.x2 - box.x1, box.y2 - box.y1) for box in boxes]
     if not lengths:
         raise DataError(
             'This model was fitted with sar-mm 0.1, and its detector cannot learn from scenes '

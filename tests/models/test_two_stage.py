@@ -39,6 +39,13 @@ def test_a_shape_does_not_depend_on_the_order_of_its_corners():
         assert torch.allclose(geometry.shapes_of(order), shapes, atol=2e-3)
 
 
+def test_an_upright_label_matches_the_rotated_box_inside_it():
+    rotated = geometry.corners_of(torch.tensor([[50, 50, 3, 0, 1.0]]))
+    upright = torch.tensor(upright_corners(geometry.envelopes(rotated).numpy()))
+    assert geometry.pairwise_iou(rotated, upright) < 0.3
+    assert geometry.lenient_iou(rotated, upright) == pytest.approx(1)
+
+
 def test_suppression_is_that_of_torchvision():
     corners = geometry.corners_of(random_shapes(150, False, 150))
     scores, labels = torch.rand(150), torch.randint(2, (150,))

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torchvision.ops import roi_align
 
 from sar_mm.models.backbones.fixed_filters import FixedFilters
 from sar_mm.models.readouts.fourier import RandomFourier
@@ -58,8 +59,6 @@ def pooled_features(maps: Maps, boxes: Tensor) -> Tensor:
 
 def cut_chips(image: Tensor, boxes: Tensor) -> Tensor:
     """N square chips of a 1×1×H×W image. A target keeps its size, unless it would not fit."""
-    from torchvision.ops import roi_align
-
     centres = ((boxes[:, :2] + boxes[:, 2:]) / 2).round()
     longest = (boxes[:, 2:] - boxes[:, :2]).amax(1, keepdim=True)
     reach = (CHIP_MARGIN * longest).clamp(min=CHIP_SIDE) / 2

@@ -65,7 +65,7 @@ class Picture(NamedTuple):
     def overlaps(self, corners: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each box's best IoU with a target, that target, and whether it is in an ignored box."""
         truth = geometry.corners_of(geometry.shapes_of(self.corners))
-        ious = geometry.pairwise_iou(corners, truth) * ~self.ignored
+        ious = geometry.lenient_iou(corners, truth) * ~self.ignored
         best, target = torch.cat([ious, ious.new_zeros(len(ious), 1)], 1).max(1)
         regions, centres = geometry.envelopes(truth[self.ignored]), corners.mean(1, keepdim=True)
         excused = ((centres >= regions[:, :2]) & (centres <= regions[:, 2:])).all(2).any(1)

@@ -9,8 +9,11 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor
+from torchvision.ops import box_iou
 
 _EPSILON = 1e-6
+#: NMS compares every pair, so it keeps only this many of the best boxes of one tile.
+MOST_BOXES = 3000
 
 
 def shapes_of(corners: Tensor) -> Tensor:
@@ -109,13 +112,21 @@ def pairwise_iou(first: Tensor, second: Tensor) -> Tensor:
     return torch.zeros_like(gaps[..., 0]).index_put((rows, columns), overlaps)
 
 
+def lenient_iou(first: Tensor, second: Tensor) -> Tensor:
+    """``pairwise_iou``, but an upright box is compared with the upright box round the other."""
+    boxes = envelopes(first), envelopes(second)
+    upright = [shapes_of(corners)[:, 4].abs() < 1e-3 for corners in (first, second)]
+    either = upright[0][:, None] | upright[1]
+    return box_iou(*boxes).where(either, pairwise_iou(first, second))
+
+
 def survivors(corners: Tensor, scores: Tensor, labels: Tensor, iou: float) -> Tensor:
     """The indices that non-maximum suppression keeps within each label, best first.
 
     It is the matrix form of NMS, which traces to ONNX. Three rounds give greedy NMS's answer for
     every chain of up to four boxes that each overlap the next.
     """
-    order = scores.argsort(descending=True)
+    order = scores.argsort(descending=True)[:MOST_BOXES]
     corners, labels, rank = corners[order], labels[order], torch.ones_like(order).cumsum(0)
     beats = (pairwise_iou(corners, corners) > iou) & (labels[:, None] == labels)
     beats = (beats & (rank[:, None] < rank)).float()
