@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 import sar_mm
 from benchmarks.common import benchmark_parser, hardware, run
 from benchmarks.real_data import CLASSES, build_folders
 from sar_mm.apis.scoring import held_out_samples, scene_results
+from sar_mm.checkpoint import ModelFile
 from sar_mm.evaluation.average_precision import precision_recall_curve
 from sar_mm.evaluation.results import format_table
 
@@ -31,6 +33,13 @@ PAPER_METHODS: dict[str, dict[str, Any]] = {
     },
     'ERD': {'model.distillers.features': None},
     'HFKR (ERD with the wavelet loss)': {},
+}
+#: Each part of a trained model is switched off by setting these weights.
+ABLATIONS: dict[str, dict[str, Any]] = {
+    'the verifier': {'boxes.targets': 0, 'boxes.backgrounds': 0, '.calibration': [1, 0]},
+    'the namer': {'boxes.names': 0},
+    "the ships' coarse level": {'heads.0.levels': [1, 0, 0, 0]},
+    'label offsets': {'.shift': 0},
 }
 
 
@@ -84,11 +93,23 @@ class Benchmark:
         yield 'There, after teaching other land', self.false_ships(corrected, 'land-held')
         yield 'SSDD mAP50 after that', sar_mm.evaluate(corrected, self.data / 'ship')['all']
 
-    def phases(self) -> Rows:
+    def last(self) -> Path:
         model = self.first()
-        yield 'Ships on SSDD after phase 1', sar_mm.evaluate(model, self.data / 'ship')['all']
         for number, name in enumerate(CLASSES[1:], 2):
             model = self.learned(f'{number}-{name}', name, model)
+        return model
+
+    def ablation(self) -> Rows:
+        for part, changes in ABLATIONS.items():
+            saved = ModelFile.load(self.last())
+            for name, tensor in saved.weights.items():
+                for ending in filter(name.endswith, changes):
+                    saved.weights[name] = torch.tensor(changes[ending]).to(tensor).expand_as(tensor)
+            saved.save(self.out / 'ablated.pth', overwrite=True)
+            yield from self._by_class(f'Without {part}', self.out / 'ablated.pth')
+
+    def phases(self) -> Rows:
+        model = self.last()
         yield from self._by_class('Four phases', model)
         for name in CLASSES:
             own = sar_mm.evaluate(model, self.data / name)['per_class'][name]
@@ -115,10 +136,11 @@ class Benchmark:
         scores = sar_mm.evaluate(model, self.data / 'all')
         yield from ((f'{title}: {name}', value) for name, value in scores['per_class'].items())
         yield f'{title}: mean', scores['all']
+        yield f'{title}: COCO AP', scores['coco']['AP']
 
 
 def main() -> None:
-    parts = ['ssdd', 'land', 'phases', 'rotated', 'joint', 'papers']
+    parts = ['ssdd', 'land', 'phases', 'ablation', 'rotated', 'joint', 'papers']
     parser = benchmark_parser(__doc__)
     parser.add_argument('--parts', nargs='+', default=parts, choices=parts)
     arguments = parser.parse_args()

@@ -54,11 +54,12 @@ def against_mmdet(model: Path, path: Path) -> list[Any]:
     stock = restore_model(saved)
     stock.cfg = Config(saved.config)
     with DefaultScope.overwrite_default_scope(SCOPE):
-        pipeline = Compose(test_pipeline(saved))
+        pipeline = Compose([dict(type='mmdet.PackDetInputs')])
+    tile, overlap = predictor.tiling['tile'], predictor.tiling['overlap']
 
     def tile_by_tile() -> None:
         with Scene(path, predictor.scaling) as scene:
-            for window in tile_windows(scene.width, scene.height, *predictor.tiling.values()):
+            for window in tile_windows(scene.width, scene.height, tile, overlap):
                 inference_detector(stock, np.ascontiguousarray(scene.read(window)), pipeline)
 
     theirs = seconds(tile_by_tile)

@@ -98,7 +98,7 @@ class CropSampler:
             for top, bottom in (0, y), (y, self.size):
                 pane, found = self._pane(right - left, bottom - top, self.small_box_odds)
                 image[top:bottom, left:right] = pane
-                corners.append(found.corners + np.float32([left, top]))
+                corners.append(found.corners + np.array([left, top], np.float32))
                 ignored.append(found.ignored)
         return image, Targets(np.concatenate(corners), np.concatenate(ignored))
 

@@ -26,6 +26,8 @@ SHORTEST_BOX, LONGEST_BOX = 18, 110
 ROTATED_SHARE = 0.2
 #: A larger lesson is sampled down to this many pixels, but keeps this many targets of each class.
 MOST_PIXELS, TARGETS_KEPT = 250e6, 3000
+#: An epoch's crops have at most this many times the area of the scenes.
+MOST_PASSES = 3
 
 
 def choose_reductions(lengths: np.ndarray) -> tuple[int, ...]:
@@ -151,9 +153,16 @@ class SceneCrops(SceneDataset):
         return CropSampler(images.read, targets, size, self.rotated, zoom, **self.shares)
 
     def __len__(self) -> int:
+        return self._length
+
+    @cached_property
+    def _length(self) -> int:
         per_target, fewest, most = self.epoch
         targets = sum(len(self._targets(info)) for info in self.data_list)
-        return min(max(round(per_target * targets), fewest), most)
+        pixels = sum(math.prod(self.size_of(sample)) for sample in self.samples)
+        # In dense scenes one crop shows several targets.
+        crops = min(per_target * targets, MOST_PASSES * pixels / self.crop**2)
+        return min(max(round(crops), fewest), most)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         image, targets = self.sampler.draw()

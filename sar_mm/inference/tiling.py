@@ -27,8 +27,8 @@ class Found(NamedTuple):
 
     @classmethod
     def nothing(cls) -> Found:
-        shapes = (0, 4), 0, 0, 0, (0, 4, 2), (0, 0)
-        return cls(*map(np.zeros, shapes))._replace(labels=np.zeros(0, int))
+        shapes: list[tuple[int, ...]] = [(0, 4), (0,), (0,), (0,), (0, 4, 2), (0, 0)]
+        return cls(*(np.zeros(shape) for shape in shapes))._replace(labels=np.zeros(0, int))
 
     def scaled(self, factors: np.ndarray) -> Found:
         """Stretched in x and y."""

@@ -65,7 +65,7 @@ def centre_loss(
 
 
 def read_peaks(
-    outputs: Tensor, rotated: Tensor | bool, min_score: float, most: int
+    outputs: Tensor, rotated: Tensor | bool, min_score: Tensor | float, most: int
 ) -> tuple[Tensor, Tensor]:
     """The N×5 shapes and N heights of the highest peaks in one image's 6×H×W outputs."""
     logits, width = outputs[:1], outputs.shape[2]

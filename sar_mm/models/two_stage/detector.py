@@ -186,7 +186,7 @@ class RidgeDetector(Detector, BaseModel):
         return self.boxes.embed(cut_chips(image, boxes))
 
     def propose(
-        self, head: Head, maps: Maps, reduction: int, lowest: float, most: int
+        self, head: Head, maps: Maps, reduction: int, lowest: Tensor | float, most: int
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """For each image, the corners and heights of a head's peaks that belong to this level."""
         shortest, longest = lengths_at(reduction, head.reductions)
@@ -212,7 +212,8 @@ class RidgeDetector(Detector, BaseModel):
                 for index, peaks in enumerate(self.propose(head, maps, reduction, lowest, most)):
                     own = Maps(*(level[index : index + 1] for level in maps))
                     found = self._classify(head, images[index : index + 1], own, *peaks, floor)
-                    by_image[index].append(found._replace(corners=found.corners * scale))
+                    corners = (found.corners + head.shift / reduction) * scale
+                    by_image[index].append(found._replace(corners=corners))
         return by_image
 
     def _classify(

@@ -80,6 +80,8 @@ class Head(nn.Module):
     rotated: Tensor
     #: The slope and intercept that turn the logit of a raw score into that of a probability.
     calibration: Tensor
+    #: How far the labels lie from its boxes on average, in x and y. Flipped crops hide this.
+    shift: Tensor
     #: Whether the box classifier has learned this head's lesson.
     classified: Tensor
 
@@ -100,6 +102,7 @@ class Head(nn.Module):
         self.register_buffer('levels', torch.eye(len(REDUCTIONS))[0])
         self.register_buffer('rotated', torch.zeros(()))
         self.register_buffer('calibration', torch.tensor([1.0, 0.0]))
+        self.register_buffer('shift', torch.zeros(2))
         self.register_buffer('classified', torch.zeros(()))
 
     @property

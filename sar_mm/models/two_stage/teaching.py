@@ -19,7 +19,7 @@ from sar_mm.models.two_stage.network import REDUCTIONS, Head
 from sar_mm.registry import STEPS
 
 #: The calibration of a head that has no validation scenes, and the centre of the prior otherwise.
-USUAL_CALIBRATION = 1.5, 1.0
+USUAL_CALIBRATION = 2.0, 2.0
 PRIOR_WEIGHT = 3.0
 #: The default threshold is set from at least this many held-out targets.
 FEWEST_TARGETS = 20
@@ -57,16 +57,17 @@ class TeachBoxes(Step):
             model.boxes.standardise(torch.cat(features))
         _add(model, trained)
         if head:
+            head.shift.copy_(_label_shift(model, head, trained))
             head.classified.fill_(1)
             lesson.update(_calibrate(model, head, held, _sample(trained)))
         if held:
             _add(model, held)
 
 
-def _sample(views: Sequence[Any]) -> Sequence[Any]:
+def _sample(views: Sequence[Any], count: int = SAMPLED_VIEWS) -> Sequence[Any]:
     """Evenly spread, among the views that hold a target if there are any."""
     views = [view for view in views if not view.ignored.all()] or views
-    return views[:: -(-len(views) // SAMPLED_VIEWS)]
+    return views[:: max(1, -(-len(views) // count))]
 
 
 def _validation_share(config: Mapping[str, Any]) -> float | None:
@@ -104,6 +105,20 @@ def _add(model: RidgeDetector, views: Sequence[Any]) -> None:
             sums + RidgeSums.from_dict(memory[name]) if name in memory else sums
         ).to_dict()
     model.boxes.load_state_dict(solve(memory, sum(model.phase_sizes)), strict=False)
+
+
+def _label_shift(model: RidgeDetector, head: Head, views: Sequence[Any]) -> Tensor:
+    """Labelling tools differ by about half a pixel in where they count pixels from."""
+    reduction, offsets = head.reductions[0], [head.shift.new_zeros(0, 2)]
+    finest = [view for view in views if view.reduction == reduction]
+    for _, picture in examples.pictures(model, _sample(finest, 4 * SAMPLED_VIEWS)):
+        ((corners, _),) = model.propose(head, model.maps(picture.image), reduction, 0.3, 100)
+        iou, target, _ = picture.overlaps(corners)
+        hits = iou >= examples.HIT_IOU
+        offsets.append(picture.corners[target[hits]].mean(1) - corners[hits].mean(1))
+    found = torch.cat(offsets).clamp(-2, 2)
+    # A few targets say little, so their mean is drawn towards zero.
+    return reduction * found.sum(0) / (len(found) + FEWEST_TARGETS)
 
 
 def _outcomes(model: RidgeDetector, head: Head, views: Sequence[Any]) -> tuple[Tensor, Tensor, int]:

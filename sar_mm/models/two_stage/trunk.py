@@ -24,6 +24,8 @@ class ShallowResNet(TimmBackbone):
     It gives maps of stride 4, 8 and 16. The input's sides are multiples of 4.
     """
 
+    net: Any
+
     def __init__(self, blocks: int = 1, **kwargs: Any) -> None:
         super().__init__(out_indices=(1, 2, 3), **kwargs)
         if getattr(getattr(self.net, 'conv1', None), 'kernel_size', None) != (7, 7):
