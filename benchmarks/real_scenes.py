@@ -9,9 +9,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
+from torch import Tensor
 
 import sar_mm
 from benchmarks.common import benchmark_parser, hardware, run
@@ -20,6 +22,7 @@ from sar_mm.apis.scoring import held_out_samples, scene_results
 from sar_mm.checkpoint import ModelFile
 from sar_mm.evaluation.average_precision import precision_recall_curve
 from sar_mm.evaluation.results import format_table
+from sar_mm.models.two_stage.box_classifier import BoxClassifier
 
 Rows = Iterator[tuple[str, Any]]
 #: False ships are counted at the thresholds that give these recalls on SSDD's test split.
@@ -36,7 +39,6 @@ PAPER_METHODS: dict[str, dict[str, Any]] = {
 }
 #: Each part of a trained model is switched off by setting these weights.
 ABLATIONS: dict[str, dict[str, Any]] = {
-    'the verifier': {'boxes.targets': 0, 'boxes.backgrounds': 0, '.calibration': [1, 0]},
     'the namer': {'boxes.names': 0},
     "the ships' coarse level": {'heads.0.levels': [1, 0, 0, 0]},
     'label offsets': {'.shift': 0},
@@ -100,6 +102,12 @@ class Benchmark:
         return model
 
     def ablation(self) -> Rows:
+        def accept(classifier: BoxClassifier, features: Tensor) -> tuple[Tensor, Tensor]:
+            ones = features.new_ones(len(features), len(classifier.names))
+            return ones, ones
+
+        with patch.object(BoxClassifier, 'verify', accept):
+            yield from self._by_class('Without the verifier', self.last())
         for part, changes in ABLATIONS.items():
             saved = ModelFile.load(self.last())
             for name, tensor in saved.weights.items():

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from sar_mm.compat import cpu_has_bf16
+
 #: Below these, Winograd's transforms cost more than they save.
 MIN_CHANNELS, MIN_PIXELS = 64, 400
 
@@ -22,6 +24,8 @@ def optimise_for_inference(model: nn.Module) -> None:
     if os.environ.get('SAR_MM_ACCELERATE') == '0':
         return
     fold_batch_norms(model)
+    if hasattr(model, 'fast_tiles'):
+        model.fast_tiles = cpu_has_bf16()  # type: ignore[assignment]
     on_cpu = all(parameter.is_cpu for parameter in model.parameters())
     # With AVX-512, oneDNN's own convolution is as fast. Asking for NNPACK also starts it.
     is_avx2 = torch.backends.cpu.get_cpu_capability() == 'AVX2'

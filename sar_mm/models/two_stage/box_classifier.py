@@ -27,6 +27,8 @@ VERIFIER_PENALTY, NAMER_PENALTY = 1.0, 0.1
 EARLIER_BACKGROUND = 0.5
 #: This much evidence for background is assumed everywhere, so an unfamiliar box scores low.
 PRIOR_BACKGROUND = 0.05
+#: A class scores less where under this share of the similar examples came with it or later.
+WELL_CHECKED = 0.75
 CHIP_SIDE = 64
 #: A chip is at least this many times as wide as its box is long.
 CHIP_MARGIN = 1.4
@@ -78,6 +80,7 @@ class BoxClassifier(nn.Module):
     scale: Tensor
     targets: Tensor
     backgrounds: Tensor
+    checked: Tensor
     names: Tensor
 
     def __init__(self, channels: int, num_classes: int, verifier: int, namer: int) -> None:
@@ -90,6 +93,7 @@ class BoxClassifier(nn.Module):
         self.register_buffer('scale', torch.ones(features))
         self.register_buffer('targets', torch.zeros(num_classes, verifier))
         self.register_buffer('backgrounds', torch.zeros(num_classes, verifier))
+        self.register_buffer('checked', torch.zeros(num_classes, verifier))
         self.register_buffer('names', torch.zeros(num_classes, namer))
 
     def standardise(self, features: Tensor) -> None:
@@ -112,11 +116,18 @@ class BoxClassifier(nn.Module):
 
     def verify(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """N×C each: the evidence for a class, and the chance of a target if that class is asked."""
-        rows = self.verifier_rows(features)
-        evidence = F.softplus(40 * rows @ self.targets.T) / 40 + 1e-4
-        total = evidence.sum(1, keepdim=True)
-        background = (rows @ self.backgrounds.T).clamp(min=0) + PRIOR_BACKGROUND
-        return evidence, total / (total + background)
+        # One product, since ONNX Runtime fuses several with a shared input wrongly.
+        weights = torch.cat([self.targets, self.backgrounds, self.checked])
+        scores = self.verifier_rows(features) @ weights.T
+        targets, background, checked = scores.split(len(self.targets), 1)
+        evidence = F.softplus(40 * targets) / 40 + 1e-4
+        total, background = (
+            evidence.sum(1, keepdim=True),
+            background.clamp(min=0) + PRIOR_BACKGROUND,
+        )
+        # A head is unreliable on a kind of clutter that only earlier lessons showed.
+        trust = (checked / WELL_CHECKED).clamp(0.02, 1) ** 2
+        return evidence, trust * total / (total + background)
 
     def name(self, embeddings: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
         """N×C probabilities, given that each box is a target, and N familiarities."""
@@ -129,9 +140,12 @@ def solve(memory: Mapping[str, Any], num_classes: int) -> dict[str, Tensor]:
     weights = RidgeSums.from_dict(memory['verifier']).solve(VERIFIER_PENALTY)
     namer = RidgeSums.from_dict(memory['namer'])
     gains = (1 + HALF_SCORE_CHIPS / namer.counts.clamp(min=1)).clamp(max=3)
+    targets, backgrounds = weights[:num_classes], weights[num_classes:]
+    relevance = _relevance(memory['lessons'], num_classes)
     return dict(
-        targets=weights[:num_classes],
-        backgrounds=_relevance(memory['lessons'], num_classes) @ weights[num_classes:],
+        targets=targets,
+        backgrounds=relevance @ backgrounds,
+        checked=targets.sum(0) + (relevance != EARLIER_BACKGROUND).float() @ backgrounds,
         names=gains[:, None] * namer.solve(NAMER_PENALTY),
     )
 

@@ -26,6 +26,8 @@ LOG_MEAN, LOG_SPREAD = 0.65, 0.5
 LOWEST_PEAK, VERY_LOW_SCORE = 0.04, 0.01
 #: A lesson whose best F1 score is below this has taught nothing useful.
 USELESS_BELOW = 0.25
+#: Smaller images take little time, and are always computed in float32.
+FAST_FROM_PIXELS = 512**2
 DEFAULT_TEST_CFG = dict(score_thr=0.01, iou_threshold=0.45, max_per_img=1000)
 
 
@@ -58,6 +60,8 @@ class RidgeDetector(Detector, BaseModel):
     """
 
     threshold: Tensor
+    #: Run the network on large images in bfloat16. ``optimise_for_inference`` sets it.
+    fast_tiles = False
 
     def __init__(
         self,
@@ -190,7 +194,9 @@ class RidgeDetector(Detector, BaseModel):
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """For each image, the corners and heights of a head's peaks that belong to this level."""
         shortest, longest = lengths_at(reduction, head.reductions)
-        for outputs in head(maps).split(1):
+        with torch.autocast('cpu', enabled=maps.neck.dtype == torch.bfloat16):
+            batch = head(maps)
+        for outputs in batch.split(1):
             shapes, heights = read_peaks(outputs[0], head.rotated, lowest, most)
             lengths = geometry.axes_of(shapes)[1][:, 0]
             rows = ((lengths >= shortest) & (lengths <= longest)).nonzero()[:, 0]
@@ -200,7 +206,8 @@ class RidgeDetector(Detector, BaseModel):
         self, images: Tensor, min_score: float, reduction: int, scale: int = 1
     ) -> list[list[Candidates]]:
         """For each image, one entry for each head that works at this level."""
-        maps = self.maps(images)
+        with self._network_precision(images):
+            maps = self.maps(images)
         by_image: list[list[Candidates]] = [[] for _ in range(len(images))]
         for head in self._active_heads():
             if reduction in head.reductions:
@@ -215,6 +222,10 @@ class RidgeDetector(Detector, BaseModel):
                     corners = (found.corners + head.shift / reduction) * scale
                     by_image[index].append(found._replace(corners=corners))
         return by_image
+
+    def _network_precision(self, images: Tensor) -> torch.autocast:
+        large = not torch.jit.is_tracing() and images[0].numel() >= FAST_FROM_PIXELS
+        return torch.autocast('cpu', enabled=self.fast_tiles and large and images.is_cpu)
 
     def _classify(
         self, head: Head, image: Tensor, maps: Maps, corners: Tensor, heights: Tensor, floor: Tensor

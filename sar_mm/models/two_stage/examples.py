@@ -32,8 +32,9 @@ LOWEST_PEAK, MOST_PEAKS = 0.03, 300
 PIXELS_PER_CLUTTER_BOX = 30000
 #: A small lesson is shown in up to eight orientations, until it has this many boxes or pixels.
 ENOUGH_BOXES, ENOUGH_PIXELS = 2000, 60e6
-#: A confident false alarm has up to this much more weight than other examples.
-FALSE_ALARM_WEIGHT = 6.0
+#: A confident false alarm has up to this much more weight than other examples. In a complete
+#: scene it is certainly wrong, and a few must outweigh thousands of earlier targets.
+FALSE_ALARM_WEIGHT, CORRECTION_WEIGHT = 6.0, 100.0
 ROWS_AT_ONCE = 2048
 BACKGROUND = -1
 
@@ -121,7 +122,8 @@ def verifier_examples(
         hit = iou >= (HIT_IOU if is_own else LOOSE_IOU)
         missed = ~hit & ~excused & (iou < MISS_IOU) & (is_own or view.complete)
         labels = torch.cat([picture.labels, target.new_zeros(1)])[target].where(hit, BACKGROUND)
-        weights = 1 + FALSE_ALARM_WEIGHT * heights * missed
+        extra = FALSE_ALARM_WEIGHT * heights + CORRECTION_WEIGHT * view.complete * heights**2
+        weights = 1 + extra * missed
         parts.append([column[hit | missed] for column in (corners, labels, weights)])
     corners, labels, weights = map(torch.cat, zip(*parts, strict=True))
     return pooled_features(maps, geometry.envelopes(corners)), labels, weights

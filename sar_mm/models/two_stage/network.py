@@ -115,7 +115,9 @@ class Head(nn.Module):
         if not self.first:
             coarse = _doubled(self.from16(maps.stride16))
             joined = self.from_neck(joined) + self.from8(maps.stride8) + coarse
-        return F.pixel_shuffle(self.last(self.tower(joined)).float(), MAP_STRIDE // CELL)
+        features = self.tower(joined)
+        with torch.autocast(features.device.type, enabled=False):
+            return F.pixel_shuffle(self.last(features.float()), MAP_STRIDE // CELL)
 
 
 def lengths_at(reduction: int, reductions: Sequence[int]) -> tuple[float, float]:
