@@ -70,6 +70,12 @@ def test_a_mistake_on_the_command_line_gets_one_sentence(tmp_path):
     assert 'absent does not exist' in result.stderr
 
 
+def test_the_loop_demo_teaches_the_unknown_classes(tmp_path):
+    loop = sar_mm.demo(tmp_path, loop=True)
+    assert loop.before <= 50 and loop.after >= 90
+    assert (tmp_path / 'loop/review.html').exists() and 'Simulated' in str(loop)
+
+
 def test_the_demo_compares_both_methods_and_draws_them(tmp_path):
     few = {'train_dataloader.dataset.indices': 8, 'test_dataloader.dataset.indices': 4}
     demo = sar_mm.demo(tmp_path, options={'train_cfg.max_epochs': 1, **few})

@@ -33,9 +33,8 @@ def test_tsne_keeps_clusters_together():
 def test_many_classes_get_a_list_of_confusions():
     counts = 9 * np.eye(LARGEST_MATRIX + 1, dtype=int)
     counts[3, 7] = 2
-    results = dict.fromkeys(['metric', 'average', 'last', 'drop', 'forgetting'])
     names = [f'c{index}' for index in range(len(counts))]
-    page = render([Run('run', dict(results, phases=[]), names, confusion=counts)])
+    page = render([Run('run', None, names, confusion=counts)])
     assert '<tbody><tr><th>c3</th><td>c7</td><td>2</td></tr></tbody>' in page
 
 
@@ -45,10 +44,10 @@ def test_saliency_lies_on_the_evidence_for_the_class(pool, method):
     backbone = nn.Sequential(nn.Conv2d(1, 2, 1, bias=False), nn.ReLU())
     backbone[0].weight.data = torch.tensor([1.0, -1]).view(2, 1, 1, 1)
     model = SimpleNamespace(
-        backbone=backbone,
-        extract_feat=lambda inputs: (pool(backbone(inputs), (2, 3)),),
-        readouts=[],
-        heads=[lambda features: features[0]],
+        modules=backbone.modules,
+        sees_whole_chip=True,
+        class_logits=lambda inputs: pool(backbone(inputs), (2, 3)),
+        classify_chips=lambda inputs: SimpleNamespace(embeddings=model.class_logits(inputs)),
     )
     chips = torch.zeros(2, 1, 40, 40)
     chips[..., 10, 30], chips[..., 25, 8] = 1, -1
