@@ -33,7 +33,7 @@ CHIP_SIDE = 64
 #: A chip is at least this many times as wide as its box is long.
 CHIP_MARGIN = 1.4
 #: The namer's scores become logits at this scale, and mark a box as unknown below this score.
-NAMER_SCALE, UNKNOWN_BELOW = 12.0, 0.4
+NAMER_SCALE, UNKNOWN_BELOW = 12.0, 0.7
 #: With n chips, a new chip's score for its own class is about n / (n + this).
 HALF_SCORE_CHIPS = 30
 
@@ -132,7 +132,8 @@ class BoxClassifier(nn.Module):
     def name(self, embeddings: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
         """N×C probabilities, given that each box is a target, and N familiarities."""
         scores = self.namer(embeddings) @ self.names.T
-        return (NAMER_SCALE * scores + evidence.log()).softmax(1), scores.amax(1) - UNKNOWN_BELOW
+        familiarity = NAMER_SCALE * (scores.amax(1) - UNKNOWN_BELOW)
+        return (NAMER_SCALE * scores + evidence.log()).softmax(1), familiarity
 
 
 def solve(memory: Mapping[str, Any], num_classes: int) -> dict[str, Tensor]:
