@@ -12,7 +12,8 @@ from typing import Any
 import torch
 
 from sar_mm.errors import ConfigError, ModelFileError
-from sar_mm.files import atomic_write, data_digest
+from sar_mm.files import atomic_write
+from sar_mm.migration import from_version_1
 from sar_mm.protocol import Protocol
 
 FORMAT = 'sar-mm'
@@ -151,7 +152,7 @@ class ModelFile:
         names = [item.name for item in fields(cls) if item.init]
         damaged = ModelFileError(f'{path} is damaged: its parts are not of the right kinds.')
         try:
-            content = _from_version_1(content) if content['version'] == 1 else content
+            content = from_version_1(content) if content['version'] == 1 else content
             saved = cls(**{name: content[name] for name in names})
             saved.lessons = [Lesson(**lesson) for lesson in content['lessons']]
         except KeyError as error:
@@ -180,19 +181,3 @@ class ModelFile:
             and all(isinstance(tensor, torch.Tensor) for tensor in self.weights.values())
             and all(lesson.is_well_formed() for lesson in self.lessons)
         )
-
-
-def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 recorded no lessons and no imagery, so each phase becomes a bare lesson."""
-    # Equal training times tell that two files share a phase.
-    times = [*content['seconds'], *[None] * len(content['phases'])]
-    lessons = [
-        dict(id=data_digest([names, seconds])[:16], date=None, counts=dict.fromkeys(names))
-        for names, seconds in zip(content['phases'], times, strict=False)
-    ]
-    model = content['config']['model']
-    if content['task'] == 'detection' and (limits := model.get('test_cfg')):
-        # Version 1 predicted with no limit on the number of boxes, and always with plain NMS.
-        nms = dict(type='nms', iou_threshold=limits['nms']['iou_threshold'])
-        model['test_cfg'] = dict(score_thr=limits.get('score_thr', 0.05), nms=nms)
-    return dict(content, imagery=None, lessons=lessons, predict_only=False)

@@ -58,7 +58,7 @@ def classifier_run(tiny_run):
 def detector_run(scenes, tmp_path_factory):
     """The recommended detector, trained for long enough to find the simulated targets."""
     folder = tmp_path_factory.mktemp('run')
-    overrides = {**tiny.SMALL_EXPERTS, 'train_cfg.max_epochs': 14}
+    overrides = {**tiny.SMALL_DETECTOR, 'train_cfg.max_epochs': 14}
     tiny.train_detector('recommended/detector_msar_2+2.py', scenes, folder, overrides)
     return folder
 

@@ -3,11 +3,13 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 import sar_mm
 from sar_mm.checkpoint import ModelFile
+from sar_mm.datasets.synthetic.simulator import simulate
 from sar_mm.errors import ModelFileError
 
 RELEASED = Path(__file__).parent / 'released'
@@ -124,3 +126,18 @@ def test_a_version_1_detector_keeps_ignoring_the_limits_that_it_ignored(scenes, 
     expected = sar_mm.predict(model, scenes / 'JPEGImages/01.jpg')
     assert len(expected) > 1
     assert sar_mm.predict(limited, scenes / 'JPEGImages/01.jpg') == expected
+
+
+def test_a_version_1_detector_of_large_targets_no_longer_needs_huge_tiles(tmp_path):
+    def for_large_targets(content):
+        content['config']['model']['zooms'] = [0.25]
+        content['config']['model']['data_preprocessor']['pad_size_divisor'] = 128
+        content['config']['tiling'] = dict(tile=9472, overlap=1888)
+
+    model = Path(shutil.copy(RELEASED / 'detector-v1.pth', tmp_path))
+    detector = sar_mm.Predictor(edited(model, for_large_targets))
+    assert (detector.tiling['tile'], detector.detector.reductions) == (1280, (4,))
+    ships = [('ship', 80 + 90j), ('ship', 500 + 300j)]
+    pixels, boxes = simulate(np.random.default_rng(0), 640, ships)
+    found = sorted(p['box'] for p in detector(np.kron(pixels.round(), np.ones((4, 4)))))
+    np.testing.assert_allclose(np.divide(found, 4), [box[1:5] for box in boxes], atol=5)

@@ -6,7 +6,17 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent.parent / 'sar_mm'
 #: A module may import from its own part, and from lower layers.
 LAYERS = [
-    {'allocator', 'errors', 'compat', 'files', 'polygons', 'progress', 'registry', 'protocol'},
+    {
+        'allocator',
+        'errors',
+        'migration',
+        'compat',
+        'files',
+        'polygons',
+        'progress',
+        'registry',
+        'protocol',
+    },
     {'imagery', 'checkpoint'},
     {'models', 'datasets', 'evaluation'},
     {'inference', 'lessons'},

@@ -7,7 +7,7 @@ CLOSED_FORM = 'recommended/classifier_mstar_b4inc1.py'
 TWO_PHASES = [['ship', 'bridge'], ['oilcan', 'airplane']]
 THREE_PHASES = [['ship', 'bridge'], ['oilcan'], ['airplane']]
 #: The recommended detector on a small network from scratch, which needs no download.
-SMALL_EXPERTS = {
+SMALL_DETECTOR = {
     'model.trunk': dict(pretrained=False, frozen=(), options=dict(channels=(32, 32, 48, 48))),
     'model.width': 32,
     'model.later_width': 32,
@@ -103,7 +103,7 @@ def train(config, chips, scenes, folder, overrides=None, **options):
     """Three phases of any method."""
     if config in CLASSIFIERS:
         return train_classifier(config, chips, folder, overrides, **options)
-    small = SMALL_EXPERTS if config.startswith('recommended') else {}
+    small = SMALL_DETECTOR if config.startswith('recommended') else {}
     data = dict(sources=dict(_delete_=True, msar=dict(type='MSAR')), phases=THREE_PHASES)
     keep = {'train_dataloader.dataset.unseen': 'background'}
     return train_detector(

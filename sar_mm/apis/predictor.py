@@ -17,8 +17,7 @@ from sar_mm.checkpoint import ModelFile
 from sar_mm.errors import ConfigError, DataError, UnreadableInputs
 from sar_mm.imagery import Reading
 from sar_mm.inference import Found, Inferencer
-from sar_mm.inference.inferencer import Source
-from sar_mm.inference.parallel import MAX_THREADS
+from sar_mm.inference.inferencer import TILE_WORKERS, Source
 
 if TYPE_CHECKING:
     from sar_mm.imagery.regions import Regions
@@ -179,7 +178,7 @@ class Predictor(Inferencer):
         self, sources: list[Source], min_score: float | None, regions: Regions | None
     ) -> Iterator[list[Prediction] | DataError]:
         # Tiles are read ahead, so a few scenes are open at once.
-        region_on = lru_cache(MAX_THREADS + 2)(regions.on) if regions else None
+        region_on = lru_cache(TILE_WORKERS + 2)(regions.on) if regions else None
         wanted = (lambda scene: region_on(scene).touches) if region_on else None
         for result in self.detect(sources, min_score, wanted):
             try:

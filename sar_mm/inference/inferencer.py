@@ -29,6 +29,8 @@ from sar_mm.progress import progress
 from sar_mm.registry import SCOPE
 
 CHIPS_PER_BATCH = 64
+#: Batches in progress on a CPU. Each tile takes about 200 MB, so more cores share fewer tiles.
+CHIP_WORKERS, TILE_WORKERS = 8, 3
 #: Tiles share a batch up to this many pixels. A CPU gains only on small ones.
 BATCH_PIXELS_CPU, BATCH_PIXELS_GPU = 2**18, 2**23
 
@@ -128,7 +130,7 @@ class Inferencer:
         size = self.batch_size or CHIPS_PER_BATCH
         batches = (chips[start : start + size] for start in range(0, len(chips), size))
         with progress(None, 'chip', len(chips)) as bar:
-            for results in in_parallel(self._classify_batch, batches, self.device):
+            for results in in_parallel(self._classify_batch, batches, self.device, CHIP_WORKERS):
                 bar.update(len(results))
                 yield from results
 
@@ -180,7 +182,7 @@ class Inferencer:
             return job
 
         tiles = []
-        for result in in_parallel(work, self._jobs(sources, wanted), self.device):
+        for result in in_parallel(work, self._jobs(sources, wanted), self.device, TILE_WORKERS):
             if isinstance(result, list):
                 tiles += result
                 continue

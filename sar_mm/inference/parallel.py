@@ -9,18 +9,16 @@ from typing import TypeVar
 
 import torch
 
-MAX_THREADS = 8
-
 Item = TypeVar('Item')
 Result = TypeVar('Result')
 
 
 def in_parallel(
-    work: Callable[[Item], Result], items: Iterable[Item], device: torch.device
+    work: Callable[[Item], Result], items: Iterable[Item], device: torch.device, max_workers: int
 ) -> Iterator[Result]:
     """Results in order. On a CPU, one item for each core is faster than sharing each item."""
     cores = torch.get_num_threads()
-    workers = min(cores, MAX_THREADS) if device.type == 'cpu' else 1
+    workers = min(cores, max_workers) if device.type == 'cpu' else 1
     pending: deque[Future[Result]] = deque()
     try:
         with ThreadPoolExecutor(

@@ -54,7 +54,7 @@ def root(tmp_path_factory):
     root = tmp_path_factory.mktemp('lessons')
     write_scenes(root / 'test', 6, 0, ['bar', 'ring'])
     bars = write_scenes(root / 'bars', 30, 1, ['bar'])
-    sar_mm.fit(bars, root / 'bars.pth', options={**tiny.SMALL_EXPERTS, 'train_cfg.max_epochs': 14})
+    sar_mm.fit(bars, root / 'bars.pth', options={**tiny.SMALL_DETECTOR, 'train_cfg.max_epochs': 14})
     rings = write_scenes(root / 'rings', 5, 2, ['bar', 'ring'], ['ring'])
     sar_mm.extend(root / 'bars.pth', rings, root / 'both.pth', options=SHORT)
     return root

@@ -226,6 +226,6 @@ def test_scenes_with_large_targets_work(scenes, tmp_path):
                 '\n'.join(' '.join(map(str, r)) for r in rows)
             )
     (tmp_path / 'classes.txt').write_text('\n'.join(names))
-    options = {**tiny.SMALL_EXPERTS, 'train_cfg.max_epochs': 35}
+    options = {**tiny.SMALL_DETECTOR, 'train_cfg.max_epochs': 35}
     sar_mm.fit(tmp_path, tmp_path / 'model.pth', options=options)
     assert sar_mm.evaluate(tmp_path / 'model.pth', tmp_path)['all'] > 60
