@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from torchvision.ops import box_iou
 
 import sar_mm
 from sar_mm.checkpoint import ModelFile
@@ -140,4 +141,6 @@ def test_a_version_1_detector_of_large_targets_no_longer_needs_huge_tiles(tmp_pa
     ships = [('ship', 80 + 90j), ('ship', 500 + 300j)]
     pixels, boxes = simulate(np.random.default_rng(0), 640, ships)
     found = sorted(p['box'] for p in detector(np.kron(pixels.round(), np.ones((4, 4)))))
-    np.testing.assert_allclose(np.divide(found, 4), [box[1:5] for box in boxes], atol=5)
+    overlaps = box_iou(torch.tensor(found) / 4, torch.tensor([box[1:5] for box in boxes]))
+    assert overlaps.shape == (2, 2)
+    assert overlaps.diagonal().min() > 0.5
