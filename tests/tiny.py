@@ -11,6 +11,7 @@ SMALL_DETECTOR = {
     'model.trunk': dict(pretrained=False, frozen=(), options=dict(channels=(32, 32, 48, 48))),
     'model.width': 32,
     'model.later_width': 32,
+    'model.refiner_width': 8,
     'model.verifier_width': 256,
     'model.namer_width': 512,
     'train_dataloader.batch_size': 8,

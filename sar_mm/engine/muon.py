@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from sar_mm.compat import cpu_has_bf16
 from sar_mm.registry import OPTIMIZERS
@@ -15,16 +17,22 @@ from sar_mm.registry import OPTIMIZERS
 FEWEST_CHANNELS = 32
 
 
-def orthogonalised(update: Tensor) -> Tensor:
-    """A matrix with its singular values pushed towards 1, by Newton-Schulz iteration."""
-    dtype = torch.bfloat16 if update.is_cpu and cpu_has_bf16() else torch.float32
-    tall = update.shape[0] > update.shape[1]
-    matrix = (update.T if tall else update).div(update.norm() + 1e-7).to(dtype)
+def orthogonalised(updates: Tensor) -> Tensor:
+    """A batch of matrices with their singular values pushed towards 1, by Newton-Schulz steps."""
+    dtype = torch.bfloat16 if updates.is_cpu and cpu_has_bf16() else torch.float32
+    tall = updates.shape[1] > updates.shape[2]
+    matrices = (updates / (updates.norm(dim=(1, 2), keepdim=True) + 1e-7)).to(dtype)
+    matrices = matrices.mT if tall else matrices
     for _ in range(4):
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
-    return matrix.T if tall else matrix
+        gram = matrices @ matrices.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
+    return (matrices.mT if tall else matrices).to(updates.dtype)
+
+
+def _is_wide_kernel(parameter: Tensor) -> bool:
+    rows = len(parameter) if parameter.ndim == 4 else 1
+    return min(rows, parameter.numel() // rows) >= FEWEST_CHANNELS
 
 
 @OPTIMIZERS.register_module()
@@ -44,27 +52,46 @@ class ConvMuon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        # mmengine gives each parameter a group of its own. Updating them one by one would leave a
+        # GPU waiting for thousands of small calls.
+        alike = defaultdict(list)
         for group in self.param_groups:
             for parameter in group['params']:
                 if parameter.grad is not None:
-                    self._update(parameter, parameter.grad, group)
+                    decay = group['weight_decay'] * (parameter.ndim > 1)
+                    shape = parameter.shape if _is_wide_kernel(parameter) else None
+                    alike[shape, group['lr'], decay, group['momentum']].append(parameter)
+        for (shape, *settings), parameters in alike.items():
+            (self._muon if shape else self._adamw)(parameters, *settings)
 
-    def _update(self, parameter: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
-        state, rate, momentum = self.state[parameter], group['lr'], group['momentum']
-        if not state:
-            state['mean'] = torch.zeros_like(parameter)
-        mean = state['mean'].lerp_(gradient, 1 - momentum)
-        if parameter.ndim > 1:
-            parameter.mul_(1 - rate * group['weight_decay'])
-        rows = len(parameter) if parameter.ndim == 4 else 1
-        if min(rows, parameter.numel() // rows) >= FEWEST_CHANNELS:
-            # This order of axes needs no copy of a channels-last kernel.
-            update = gradient.lerp(mean, momentum).permute(0, 2, 3, 1)
-            flat = orthogonalised(update.flatten(1))
-            change = flat.reshape(update.shape).permute(0, 3, 1, 2)
-            parameter.add_(change, alpha=-rate * 0.2 * max(flat.shape) ** 0.5)
-            return
-        steps = state['steps'] = state.get('steps', 0) + 1
-        square = state.setdefault('square', torch.zeros_like(parameter))
-        spread = square.lerp_(gradient.square(), 0.01).div(1 - 0.99**steps).sqrt_().add_(1e-8)
-        parameter.addcdiv_(mean, spread, value=-rate / (1 - momentum**steps))
+    def _kept(self, name: str, parameters: list[Tensor]) -> list[Tensor]:
+        for parameter in parameters:
+            if name not in self.state[parameter]:
+                start = torch.zeros(()) if name == 'step' else torch.zeros_like(parameter)
+                self.state[parameter][name] = start
+        return [self.state[parameter][name] for parameter in parameters]
+
+    def _muon(self, kernels: list[Any], rate: float, decay: float, momentum: float) -> None:
+        gradients, means = [kernel.grad for kernel in kernels], self._kept('mean', kernels)
+        torch._foreach_lerp_(means, gradients, 1 - momentum)
+        updates = torch._foreach_lerp(gradients, means, momentum)
+        # This order of axes is that of a channels-last kernel.
+        stacked = torch.stack([update.permute(0, 2, 3, 1) for update in updates])
+        flat = orthogonalised(stacked.flatten(2))
+        changes = flat.reshape(stacked.shape).permute(0, 1, 4, 2, 3).unbind()
+        torch._foreach_mul_(kernels, 1 - rate * decay)
+        torch._foreach_add_(kernels, changes, alpha=-rate * 0.2 * max(flat.shape[1:]) ** 0.5)
+
+    def _adamw(self, parameters: list[Any], rate: float, decay: float, momentum: float) -> None:
+        means, squares, steps = (self._kept(n, parameters) for n in ('mean', 'square', 'step'))
+        adamw(
+            *(parameters, [parameter.grad for parameter in parameters], means, squares, [], steps),
+            foreach=True,
+            amsgrad=False,
+            beta1=momentum,
+            beta2=0.99,
+            lr=rate,
+            weight_decay=decay,
+            eps=1e-8,
+            maximize=False,
+        )

@@ -9,6 +9,7 @@ from sar_mm.datasets.scene_crops import choose_reductions
 from sar_mm.engine.muon import ConvMuon, orthogonalised
 from sar_mm.models.two_stage import ShallowResNet, geometry
 from sar_mm.models.two_stage.centres import centre_loss, read_peaks
+from sar_mm.models.two_stage.refiner import Refiner, cut_patches, moved, refiner_loss
 from sar_mm.models.two_stage.teaching import fit_logistic
 from sar_mm.polygons import overlaps, upright_corners
 
@@ -108,7 +109,7 @@ def test_calibration_approaches_plain_logistic_regression():
 
 def test_muon_evens_out_an_update_and_fits_a_convolution():
     values = torch.linalg.svdvals(
-        orthogonalised(torch.randn(32, 90) * torch.rand(32, 1).add(0.1)).float()
+        orthogonalised(torch.randn(2, 32, 90) * torch.rand(2, 32, 1).add(0.1))
     )
     assert 0.5 < values.min() <= values.max() < 1.4
     teacher, student = (torch.nn.Conv2d(32, 32, 1) for _ in range(2))
@@ -120,3 +121,67 @@ def test_muon_evens_out_an_update_and_fits_a_convolution():
         losses[-1].backward()
         optimiser.step()
     assert losses[-1] < losses[0] / 30
+
+
+def test_muon_updates_kernels_together_as_it_does_alone_and_the_rest_as_adamw_does():
+    shapes = (32, 32, 3, 3), (32, 32, 3, 3), (32,), (6, 32)
+    together = [torch.randn(shape) for shape in shapes]
+    alone = [parameter.clone() for parameter in together]
+    optimisers = [ConvMuon([dict(params=p) for p in together], 0.1)]
+    optimisers += [ConvMuon([kernel], 0.1) for kernel in alone[:2]]
+    for parameter, decay in zip(alone[2:], (0, 0.05), strict=True):
+        optimisers.append(torch.optim.AdamW([parameter], 0.1, (0.9, 0.99), weight_decay=decay))
+    for _ in range(3):
+        for scale, pair in zip((1, 100, 1, 1), zip(together, alone, strict=True), strict=True):
+            pair[0].grad = pair[1].grad = scale * torch.randn_like(pair[0])
+        for optimiser in optimisers:
+            optimiser.step()
+    torch.testing.assert_close(together, alone, atol=5e-3, rtol=0)
+
+
+def test_a_patch_lies_along_its_box():
+    image = torch.zeros(1, 1, 90, 140)
+    image[..., 20:68, 100:116] = 1
+    image[..., 20:26, 100:116] = 2
+    box = torch.tensor(upright_corners(np.array([100.0, 20, 116, 68]))).float()
+    patch = cut_patches(image, geometry.shapes_of(box))[0, 0].round()
+    # The patch spans 84 by 36 pixels, and starts at the box's upper end.
+    assert patch[32].nonzero()[[0, -1], 0].tolist() == [14, 49]
+    assert patch[:, 32].nonzero()[[0, -1], 0].tolist() == [18, 45]
+    assert patch[32, 15] == 2
+
+
+def test_a_correction_is_given_along_and_across_the_box():
+    box = torch.tensor(upright_corners(np.array([10.0, 0, 20, 40]))).float()
+    deltas = torch.tensor([[0.25, 0.1, np.log(2), 0, 0.3]]).float()
+    found = geometry.corners_of(moved(geometry.shapes_of(box), deltas, False))
+    assert geometry.envelopes(found)[0].tolist() == pytest.approx([9, -10, 19, 70], abs=0.01)
+
+
+@pytest.mark.parametrize('rotated', [True, False])
+def test_a_refiner_learns_to_move_boxes_onto_targets_and_to_reject_the_rest(rotated):
+    def scenes(count):
+        shapes = random_shapes(count, rotated, 20) + torch.tensor([22, 22, 0, 0, 0])
+        direction, sides = geometry.axes_of(shapes)
+        pixels = torch.cartesian_prod(*[torch.arange(64) + 0.5] * 2).flip(1)
+        offsets = geometry.in_frame(pixels - shapes[:, None, :2], direction[:, None])
+        return 1 + 4.0 * (offsets.abs() < sides[:, None] / 2).all(2).view(-1, 1, 64, 64), shapes
+
+    refiner, rotated = Refiner(16), torch.tensor(rotated)
+    optimiser = ConvMuon(refiner.parameters(), 0.01)
+    for _ in range(120):
+        images, shapes = scenes(24)
+        peaks = random_shapes(24, rotated, 64)[:, None], torch.full((24, 1), 0.1)
+        targets = shapes, torch.arange(24), torch.zeros(24, dtype=torch.bool)
+        optimiser.zero_grad()
+        sum(refiner_loss(refiner, images, peaks, targets, rotated).values()).backward()
+        optimiser.step()
+    images, shapes = scenes(40)
+    rough = moved(shapes, 0.1 * torch.randn(40, 5), rotated)
+    refine = torch.no_grad()(refiner.eval().refine)
+    found = [refine(image[None], box[None], rotated) for image, box in zip(images, rough)]  # noqa: B905
+    better, quality = map(torch.cat, zip(*found, strict=True))
+    before, after = (geometry.aligned_overlap(own, shapes)[0].mean() for own in (rough, better))
+    assert after > before + 0.05
+    assert refine(torch.ones(1, 1, 64, 64), rough, rotated)[1].mean() < quality.mean() - 0.3
+    assert refine(images[:1], rough[:0], rotated)[0].shape == (0, 5)

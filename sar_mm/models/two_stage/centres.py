@@ -64,6 +64,16 @@ def centre_loss(
     return dict(loss_centre=centre, loss_shape=2 * shape_loss + 0 * regressions[0, :, 0].sum())
 
 
+def highest_peaks(outputs: Tensor, rotated: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The B×K×5 shapes and B×K heights of the ``count`` highest peaks in each of B×6×H×W."""
+    logits = outputs[:, :1]
+    heights = logits.sigmoid() * (F.max_pool2d(logits, 3, 1, 1) == logits)
+    heights, cells = heights.flatten(1).topk(count)
+    regressions = outputs[:, 1:].flatten(2).take_along_dim(cells[:, None], 2).mT.flatten(0, 1)
+    shapes = decode(regressions, cell_centres(cells.flatten(), outputs.shape[3]), rotated)
+    return shapes.view(-1, count, 5), heights
+
+
 def read_peaks(
     outputs: Tensor, rotated: Tensor | bool, min_score: Tensor | float, most: int
 ) -> tuple[Tensor, Tensor]:

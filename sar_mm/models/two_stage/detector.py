@@ -16,12 +16,14 @@ from sar_mm.errors import ConfigError
 from sar_mm.models.interface import Detections, Detector, ModelState, Part
 from sar_mm.models.two_stage import geometry
 from sar_mm.models.two_stage.box_classifier import BoxClassifier, cut_chips, pooled_features
-from sar_mm.models.two_stage.centres import centre_loss, read_peaks
+from sar_mm.models.two_stage.centres import centre_loss, highest_peaks, read_peaks
+from sar_mm.models.two_stage.layers import log_scaled
 from sar_mm.models.two_stage.network import COARSEST_STRIDE, Head, Maps, Neck, lengths_at
+from sar_mm.models.two_stage.refiner import refiner_loss
 from sar_mm.registry import MODELS
 
-# Of log(1 + amplitude / mean), over plain clutter.
-LOG_MEAN, LOG_SPREAD = 0.65, 0.5
+#: The refiner trains on this many boxes for each crop.
+BOXES_PER_CROP = 4
 #: Lower peaks are many and almost never right, so only a very low threshold admits them.
 LOWEST_PEAK, VERY_LOW_SCORE = 0.04, 0.01
 #: A lesson whose best F1 score is below this has taught nothing useful.
@@ -52,6 +54,7 @@ class RidgeDetector(Detector, BaseModel):
         trunk: A backbone with maps of stride 4, 8 and 16.
         width: The channels of the neck and of the first head.
         later_width: The channels of each later head.
+        refiner_width: The channels of the first layers of each head's refiner.
         verifier_width: The number of random features that tell targets from background.
         namer_width: The number that tell classes apart.
         spare_heads: Heads whose phase no longer has a class of its own. ``edit`` sets it.
@@ -69,6 +72,7 @@ class RidgeDetector(Detector, BaseModel):
         trunk: dict[str, Any],
         width: int = 64,
         later_width: int = 48,
+        refiner_width: int = 32,
         verifier_width: int = 2048,
         namer_width: int = 4096,
         spare_heads: int = 0,
@@ -87,7 +91,7 @@ class RidgeDetector(Detector, BaseModel):
         self.neck = Neck(self.trunk.out_channels, width)
         channels, classes = [*self.trunk.out_channels, width], sum(phase_sizes)
         self.heads = nn.ModuleList(
-            Head(channels, later_width if index else width, classes, first=not index)
+            Head(channels, later_width if index else width, refiner_width, classes, first=not index)
             for index in range(sum(map(bool, phase_sizes)) + spare_heads)
         )
         self.boxes = BoxClassifier(sum(channels), classes, verifier_width, namer_width)
@@ -115,16 +119,20 @@ class RidgeDetector(Detector, BaseModel):
         return self
 
     def inherit(self, weights: Mapping[str, Tensor]) -> None:
-        """A head that the saved model lacks keeps its initial weights."""
+        """A head that the saved model lacks keeps its initial weights, but starts from the first
+        head's refiner.
+        """
         newest = f'heads.{len(self.heads) - 1}.'
         fresh = {name: value for name, value in self.weights().items() if name.startswith(newest)}
+        for name in fresh:
+            if name.startswith(f'{newest}refiner.'):
+                fresh[name] = weights[name.replace(newest, 'heads.0.')]
         super().inherit({**fresh, **weights} if self.new_head else weights)
 
     def maps(self, images: Tensor) -> Maps:
         """The shared maps of a B×1×H×W batch of any size."""
         spare = [(COARSEST_STRIDE - 1) * side % COARSEST_STRIDE for side in images.shape[2:]]
-        inputs = (F.pad(images, (0, spare[1], 0, spare[0])) + 1).log()
-        stages = self.trunk((inputs - LOG_MEAN) / LOG_SPREAD)
+        stages = self.trunk(log_scaled(F.pad(images, (0, spare[1], 0, spare[0]))))
         return Maps._make([*stages, self.neck(*stages)])
 
     def forward(self, inputs: Tensor, data_samples: Any = None, mode: str = 'tensor') -> Any:
@@ -143,7 +151,10 @@ class RidgeDetector(Detector, BaseModel):
         counts = torch.tensor(list(map(len, data_samples['ignored'])))
         images = torch.repeat_interleave(counts).to(inputs.device)
         with torch.autocast(inputs.device.type, enabled=False):
-            return centre_loss(outputs, geometry.shapes_of(corners), images, ignored, head.rotated)
+            targets = geometry.shapes_of(corners), images, ignored
+            losses = centre_loss(outputs, *targets, head.rotated)
+            peaks = highest_peaks(outputs.detach(), head.rotated, BOXES_PER_CROP)
+        return losses | refiner_loss(head.refiner, inputs, peaks, targets, head.rotated)
 
     def _active_heads(self) -> list[Head]:
         # While a head is trained, validation is to score that head alone.
@@ -214,7 +225,7 @@ class RidgeDetector(Detector, BaseModel):
                 slope, intercept = head.calibration.unbind()
                 # Each later factor is at most 1, so a lower raw score cannot reach min_score.
                 floor = ((_logit(slope.new_ones(()) * min_score) - intercept) / slope).sigmoid()
-                lowest = floor.clamp(min=LOWEST_PEAK * min(min_score / VERY_LOW_SCORE, 1))
+                lowest = floor.square().clamp(min=LOWEST_PEAK * min(min_score / VERY_LOW_SCORE, 1))
                 most = self.test_cfg['max_per_img']
                 for index, peaks in enumerate(self.propose(head, maps, reduction, lowest, most)):
                     own = Maps(*(level[index : index + 1] for level in maps))
@@ -231,13 +242,17 @@ class RidgeDetector(Detector, BaseModel):
         self, head: Head, image: Tensor, maps: Maps, corners: Tensor, heights: Tensor, floor: Tensor
     ) -> Candidates:
         if not head.classified:
-            labels = head.covers.argmax().expand(len(heights))
-            return Candidates(heights, labels, 0 * heights, corners, corners[:, 0, :0])
-        boxes = geometry.envelopes(corners)
-        evidence, chances = self.boxes.verify(pooled_features(maps, boxes))
-        scores = heights[:, None] * chances * head.covers
+            corners, quality = head.refine(image, corners)
+            scores, labels = (heights * quality).sqrt(), head.covers.argmax().expand(len(heights))
+            return Candidates(scores, labels, 0 * heights, corners, corners[:, 0, :0])
+        # Each step is dearer than the one before, and sees only the boxes that can still pass.
+        evidence, chances = self.boxes.verify(pooled_features(maps, geometry.envelopes(corners)))
+        scores = heights.sqrt()[:, None] * chances * head.covers
         passed = (scores.amax(1) > floor).nonzero()[:, 0]
-        embeddings = self.box_embeddings(image, boxes[passed])
+        corners, quality = head.refine(image, corners[passed])
+        scores, evidence = scores[passed] * quality.sqrt()[:, None], evidence[passed]
+        passed = (scores.amax(1) > floor).nonzero()[:, 0]
+        embeddings = self.box_embeddings(image, geometry.envelopes(corners[passed]))
         probabilities, familiarity = self.boxes.name(embeddings, evidence[passed])
         scores = scores[passed] * probabilities
         rows, labels = (scores > floor).nonzero().unbind(1)

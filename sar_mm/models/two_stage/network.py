@@ -10,6 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sar_mm.models.two_stage.geometry import corners_of, shapes_of
+from sar_mm.models.two_stage.layers import ConvUnit
+from sar_mm.models.two_stage.refiner import Refiner
+
 #: Pixels to a cell of the neck's map, and of a head's output.
 MAP_STRIDE, CELL = 8, 4
 #: An image's sides must be multiples of this.
@@ -27,18 +31,6 @@ class Maps(NamedTuple):
     stride8: Tensor
     stride16: Tensor
     neck: Tensor
-
-
-class ConvUnit(nn.Module):
-    norms_follow_convs = True
-
-    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> None:
-        super().__init__()
-        self.conv1 = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
-        self.bn1 = nn.BatchNorm2d(outputs)
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return self.bn1(self.conv1(maps)).relu_()
 
 
 def _doubled(maps: Tensor) -> Tensor:
@@ -85,9 +77,11 @@ class Head(nn.Module):
     #: Whether the box classifier has learned this head's lesson.
     classified: Tensor
 
-    def __init__(self, channels: Sequence[int], width: int, num_classes: int, first: bool) -> None:
+    def __init__(
+        self, channels: Sequence[int], width: int, refiner_width: int, num_classes: int, first: bool
+    ) -> None:
         super().__init__()
-        self.first = first
+        self.first, self.refiner = first, Refiner(refiner_width)
         if first:
             self.tower = nn.Sequential(ConvUnit(channels[3], width), ConvUnit(width, width))
         else:
@@ -118,6 +112,11 @@ class Head(nn.Module):
         features = self.tower(joined)
         with torch.autocast(features.device.type, enabled=False):
             return F.pixel_shuffle(self.last(features.float()), MAP_STRIDE // CELL)
+
+    def refine(self, image: Tensor, corners: Tensor) -> tuple[Tensor, Tensor]:
+        """The corrected corners of boxes in one image, and the IoU that each is expected to have."""
+        shapes, quality = self.refiner.refine(image, shapes_of(corners), self.rotated)
+        return corners_of(shapes), quality
 
 
 def lengths_at(reduction: int, reductions: Sequence[int]) -> tuple[float, float]:

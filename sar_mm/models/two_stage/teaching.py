@@ -113,6 +113,7 @@ def _label_shift(model: RidgeDetector, head: Head, views: Sequence[Any]) -> Tens
     finest = [view for view in views if view.reduction == reduction]
     for _, picture in examples.pictures(model, _sample(finest, 4 * SAMPLED_VIEWS)):
         ((corners, _),) = model.propose(head, model.maps(picture.image), reduction, 0.3, 100)
+        corners, _ = head.refine(picture.image, corners)
         iou, target, _ = picture.overlaps(corners)
         hits = iou >= examples.HIT_IOU
         offsets.append(picture.corners[target[hits]].mean(1) - corners[hits].mean(1))
