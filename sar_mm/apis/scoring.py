@@ -212,7 +212,6 @@ def format_scores(scores: Mapping[str, Any]) -> str:
         left_out = ', '.join(f'{name} ({count})' for name, count in scores['left_out'].items())
         lines.append(f'Left out, since the model does not know them: {left_out}')
     if scores['not_in_data']:
-        lines.append(
-            f'Not scored, since the data has no new image of them: {", ".join(scores["not_in_data"])}'
-        )
+        absent = ', '.join(scores['not_in_data'])
+        lines.append(f'Not scored, since the data has no new image of them: {absent}')
     return '\n'.join(lines)

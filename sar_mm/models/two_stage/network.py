@@ -114,7 +114,7 @@ class Head(nn.Module):
             return F.pixel_shuffle(self.last(features.float()), MAP_STRIDE // CELL)
 
     def refine(self, image: Tensor, corners: Tensor) -> tuple[Tensor, Tensor]:
-        """The corrected corners of boxes in one image, and the IoU that each is expected to have."""
+        """The corrected corners of one image's boxes, and the IoU that each should have."""
         shapes, quality = self.refiner.refine(image, shapes_of(corners), self.rotated)
         return corners_of(shapes), quality
 
