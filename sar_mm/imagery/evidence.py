@@ -10,7 +10,7 @@ import numpy as np
 
 from sar_mm.imagery.raster import Raster
 from sar_mm.imagery.reading import ImageryProfile
-from sar_mm.imagery.speckle import Cells, even_share
+from sar_mm.imagery.speckle import Cells, decibel_step, even_share
 
 #: Values that fill a file's empty parts without being declared.
 FILLS = (-999, -9999, -32767, -32768, -99999)
@@ -92,6 +92,10 @@ class Evidence:
         return np.unique(band[:: 1 + band.size // 2**16]).astype(np.float64)
 
     @cached_property
+    def _picture_step(self) -> float | None:
+        return decibel_step(self._levels) if self.storage == np.uint8 else None
+
+    @cached_property
     def evenly_spaced_as(self) -> str | None:
         """The units in which the distinct values are evenly spaced as amplitude.
 
@@ -99,7 +103,7 @@ class Evidence:
         trace of it until they are calibrated or resampled.
         """
         if self.storage == np.uint8:
-            return 'amplitude'
+            return 'db' if self._picture_step else 'amplitude'
         if len(self._levels) < 6:
             return None
         with np.errstate(over='ignore'):
@@ -152,6 +156,8 @@ class Evidence:
 
     def decibels(self, profile: ImageryProfile | None, stated: bool = False) -> Units:
         """The values as decibels. If they were stretched or packed, the step is estimated."""
+        if self._picture_step:
+            return Units('db', self._picture_step, self._levels[-1])
         low, high = self._bounds
         in_range = max(-low, high) < 300 and self.storage != np.uint8
         in_range = (

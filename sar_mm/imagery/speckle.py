@@ -10,6 +10,8 @@ import numpy as np
 CELL = 8
 #: With fewer cells than this, nothing is concluded.
 MIN_CELLS = 8
+#: Fewer gaps between levels could follow a logarithm by chance.
+FEWEST_GAPS = 12
 # The 16th and 84th percentiles of a sorted cell, one standard deviation from a normal mean.
 _LOW, _HIGH = 10, 53
 
@@ -84,6 +86,23 @@ def _skewness(cells: np.ndarray) -> float:
     centred = cells - cells.mean(axis=1, keepdims=True)
     squares = centred * centred
     return float(np.median((squares * centred).mean(axis=1) / squares.mean(axis=1) ** 1.5))
+
+
+def decibel_step(levels: np.ndarray) -> float | None:
+    """The decibels per grey level, if a picture's sorted levels are logarithms of whole numbers.
+
+    The darkest levels then lie far apart, at gaps that shrink in a known way.
+    """
+    # The lowest level stands for 0 or 1. With a higher start, a gamma curve would fit too.
+    levels = levels[1:]
+    sparse = levels[: np.argmax(np.diff(levels, append=levels[-1:]) < 2) + 1] if len(levels) else []
+    if len(sparse) < FEWEST_GAPS:
+        return None
+    decibels = 20 * np.log10(np.array([[1], [2]]) + np.arange(len(sparse)))
+    slopes = np.ptp(sparse) / np.ptp(decibels, axis=1)
+    errors = np.ptp(sparse - slopes[:, None] * decibels, axis=1)
+    # Rounding moves each level by up to half a step.
+    return float(1 / slopes[errors.argmin()]) if errors.min() < 1.5 else None
 
 
 def even_share(levels: np.ndarray) -> float:

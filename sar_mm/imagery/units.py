@@ -33,6 +33,10 @@ CONTRAST_WEIGHT, CONTRAST_VETO = 0.15, 0.25
 SMOOTHED = 0.4
 #: Smoothed pixels that lean towards power by less than this could be either.
 DOUBT = 0.3
+#: They are amplitude if their speckle is this many times as wide as the training images',
+WIDER = 1.25
+#: and are refused if their contrast then has no more than this log likelihood.
+UNLIKELY = math.log(0.2)
 
 
 def choose_units(raster: Raster, bands: list[Band], evidence: Evidence, reading: Reading) -> Units:
@@ -97,6 +101,8 @@ def _judge(evidence: Evidence, profile: ImageryProfile | None, calibrated: bool)
     usual = profile.units if profile and profile.storage == evidence.storage.name else None
     # Most chips end here, at little cost.
     plain = evidence.storage == np.uint8 and usual in (None, 'amplitude') and not calibrated
+    if evidence.storage == np.uint8 and cells and evidence.evenly_spaced_as == 'db':
+        return evidence.decibels(profile)
     if plain and (not cells or cells.skewness > PICTURE_SKEWNESS):
         return AMPLITUDE
     candidates = dict(amplitude=AMPLITUDE, power=POWER, db=evidence.decibels(profile))
@@ -144,7 +150,12 @@ def _judge(evidence: Evidence, profile: ImageryProfile | None, calibrated: bool)
     # The smoother the speckle, the less skewed it is in any units.
     margin = lean + CONTRAST_WEIGHT * brighter - (0.45 + cells.roughness / 2)
     if 0 < margin <= DOUBT:
-        return candidates[usual] if usual in ('amplitude', 'power') else None
+        if usual in ('amplitude', 'power'):
+            return candidates[usual]
+        # Power with speckle wider than the training images' would be clearly skewed.
+        is_wide = profile and profile.speckle and spread > WIDER * profile.speckle[0]
+        likelier = 'amplitude' if is_wide else 'power'
+        return candidates[likelier] if fit[likelier] > UNLIKELY else None
     return POWER if margin > 0 else AMPLITUDE
 
 

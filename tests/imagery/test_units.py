@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from sar_mm.errors import ConfigError, DataError, ModelFileError
 from sar_mm.imagery import ImageryProfile, Reading, Scaling, Scene, load_image, survey_imagery
+from sar_mm.imagery.speckle import decibel_step
 from tests.imagery.conftest import clutter, described
 
 FORMS = {
@@ -78,12 +79,33 @@ def test_filtered_images_are_never_misread(profile_of, form, side):
     profile = profile_of([np.rint(clutter(seed)).astype('u2') for seed in (1, 2, 3)])
     units, convert = FORMS[form]
     pixels = convert(np.sqrt(ndimage.uniform_filter(clutter(0) ** 2, side)))
-    if (form, side) == ('power', 5):
-        with pytest.raises(DataError, match=r'amplitude or power.*--units'):
-            read(pixels, profile=profile)
-        assert read(pixels, profile=replace(profile, any_units=True))[0] == 'amplitude'
-    else:
-        assert read(pixels, profile=profile)[0] == units
+    assert read(pixels, profile=profile)[0] == units
+
+
+def test_a_smoothed_image_whose_speckle_and_contrast_disagree_is_refused(profile_of):
+    profile = profile_of([np.rint(clutter(seed)).astype('u2') for seed in (1, 2, 3)])
+    profile = replace(profile, speckle=(1.0, *profile.speckle[1:]))
+    pixels = ndimage.uniform_filter(clutter(0) ** 2, 5)
+    with pytest.raises(DataError, match=r'amplitude or power.*--units'):
+        read(pixels, profile=profile)
+    assert read(pixels, profile=replace(profile, any_units=True))[0] == 'amplitude'
+
+
+def test_a_picture_of_decibels_is_known_by_the_gaps_between_its_dark_levels():
+    grey = np.rint(3 * clutter(0) / clutter(0).mean()).clip(1)
+    grey.flat[:255] = np.arange(1, 256)
+    decibels = np.rint(255 * np.log(grey) / np.log(255)).astype('u1')
+    units, pixels = read(decibels)
+    assert units == 'db'
+    # A picture's zeros are its darkest pixels, or padding.
+    ratios = (pixels / grey)[grey > 1]
+    np.testing.assert_allclose(ratios, ratios.mean(), rtol=0.05)
+
+
+@pytest.mark.parametrize('gamma', [0.3, 0.4, 0.5, 0.7, 1])
+@pytest.mark.parametrize('darkest', [0, 1, 4, 20])
+def test_the_gaps_that_a_gamma_curve_leaves_are_not_taken_for_decibels(gamma, darkest):
+    assert decibel_step(np.unique(np.rint(255 * (np.arange(darkest, 256) / 255) ** gamma))) is None
 
 
 def test_multi_looked_amplitude_of_textured_ground_is_not_power(profile_of):
