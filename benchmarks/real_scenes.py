@@ -39,7 +39,7 @@ PAPER_METHODS: dict[str, dict[str, Any]] = {
 }
 #: Each part of a trained model is switched off by setting these weights.
 ABLATIONS: dict[str, dict[str, Any]] = {
-    'the namer': {'boxes.names': 0},
+    'the recogniser': {'boxes.types': 0},
     "the ships' coarse level": {'heads.0.levels': [1, 0, 0, 0]},
     'label offsets': {'.shift': 0},
 }
@@ -103,7 +103,7 @@ class Benchmark:
 
     def ablation(self) -> Rows:
         def accept(classifier: BoxClassifier, features: Tensor) -> tuple[Tensor, Tensor]:
-            ones = features.new_ones(len(features), len(classifier.names))
+            ones = features.new_ones(len(features), len(classifier.types))
             return ones, ones
 
         with patch.object(BoxClassifier, 'verify', accept):

@@ -13,7 +13,7 @@ SMALL_DETECTOR = {
     'model.later_width': 32,
     'model.refiner_width': 8,
     'model.verifier_width': 256,
-    'model.namer_width': 512,
+    'model.recogniser_width': 512,
     'train_dataloader.batch_size': 8,
     'train_dataloader.dataset.crop': 64,
     'train_dataloader.dataset.max_crops': 128,

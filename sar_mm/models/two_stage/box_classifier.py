@@ -1,7 +1,7 @@
 """The second stage: two kernel ridge regressions, both solved from sums.
 
 The *verifier* tells targets from background by the shared maps, which costs almost nothing. The
-*namer* tells similar classes apart by fixed filters on a chip, and sees only the boxes that pass.
+*recogniser* tells similar classes apart by fixed filters on a chip. It sees only boxes that pass.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from sar_mm.models.two_stage.network import Maps
 STRIDES = 4, 8, 16, 8
 #: The typical length of the verifier's input, and the weight in it of a box's log size.
 FEATURE_LENGTH, SIZE_WEIGHT = 0.6, 0.3
-VERIFIER_PENALTY, NAMER_PENALTY = 1.0, 0.1
+VERIFIER_PENALTY, RECOGNISER_PENALTY = 1.0, 0.1
 #: The weight of a lesson's background against a class that came later, and may have been in it.
 EARLIER_BACKGROUND = 0.5
 #: This much evidence for background is assumed everywhere, so an unfamiliar box scores low.
@@ -32,8 +32,8 @@ WELL_CHECKED = 0.75
 CHIP_SIDE = 64
 #: A chip is at least this many times as wide as its box is long.
 CHIP_MARGIN = 1.4
-#: The namer's scores become logits at this scale, and mark a box as unknown below this score.
-NAMER_SCALE, UNKNOWN_BELOW = 12.0, 0.7
+#: The recogniser's scores become logits at this scale, and mark a box as unknown below this score.
+RECOGNISER_SCALE, UNKNOWN_BELOW = 12.0, 0.7
 #: With n chips, a new chip's score for its own class is about n / (n + this).
 HALF_SCORE_CHIPS = 30
 
@@ -81,20 +81,20 @@ class BoxClassifier(nn.Module):
     targets: Tensor
     backgrounds: Tensor
     checked: Tensor
-    names: Tensor
+    types: Tensor
 
-    def __init__(self, channels: int, num_classes: int, verifier: int, namer: int) -> None:
+    def __init__(self, channels: int, num_classes: int, verifier: int, recogniser: int) -> None:
         super().__init__()
         features = 2 * channels + 1
         self.filters = FixedFilters(side=48, recentre=False)
         self.verifier = RandomFourier(features, verifier)
-        self.namer = RandomFourier(self.filters.out_channels[0], namer, seed=1)
+        self.recogniser = RandomFourier(self.filters.out_channels[0], recogniser, seed=1)
         self.register_buffer('centre', torch.zeros(features))
         self.register_buffer('scale', torch.ones(features))
         self.register_buffer('targets', torch.zeros(num_classes, verifier))
         self.register_buffer('backgrounds', torch.zeros(num_classes, verifier))
         self.register_buffer('checked', torch.zeros(num_classes, verifier))
-        self.register_buffer('names', torch.zeros(num_classes, namer))
+        self.register_buffer('types', torch.zeros(num_classes, recogniser))
 
     def standardise(self, features: Tensor) -> None:
         """Set the verifier's kernel from a sample of ``pooled_features``, once for all lessons."""
@@ -129,25 +129,25 @@ class BoxClassifier(nn.Module):
         trust = (checked / WELL_CHECKED).clamp(0.02, 1) ** 2
         return evidence, trust * total / (total + background)
 
-    def name(self, embeddings: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
+    def recognise(self, embeddings: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
         """N×C probabilities, given that each box is a target, and N familiarities."""
-        scores = self.namer(embeddings) @ self.names.T
-        familiarity = NAMER_SCALE * (scores.amax(1) - UNKNOWN_BELOW)
-        return (NAMER_SCALE * scores + evidence.log()).softmax(1), familiarity
+        scores = self.recogniser(embeddings) @ self.types.T
+        familiarity = RECOGNISER_SCALE * (scores.amax(1) - UNKNOWN_BELOW)
+        return (RECOGNISER_SCALE * scores + evidence.log()).softmax(1), familiarity
 
 
 def solve(memory: Mapping[str, Any], num_classes: int) -> dict[str, Tensor]:
     """The buffers of a ``BoxClassifier`` that depend on the sums."""
     weights = RidgeSums.from_dict(memory['verifier']).solve(VERIFIER_PENALTY)
-    namer = RidgeSums.from_dict(memory['namer'])
-    gains = (1 + HALF_SCORE_CHIPS / namer.counts.clamp(min=1)).clamp(max=3)
+    recogniser = RidgeSums.from_dict(memory['recogniser'])
+    gains = (1 + HALF_SCORE_CHIPS / recogniser.counts.clamp(min=1)).clamp(max=3)
     targets, backgrounds = weights[:num_classes], weights[num_classes:]
     relevance = _relevance(memory['lessons'], num_classes)
     return dict(
         targets=targets,
         backgrounds=relevance @ backgrounds,
         checked=targets.sum(0) + (relevance != EARLIER_BACKGROUND).float() @ backgrounds,
-        names=gains[:, None] * namer.solve(NAMER_PENALTY),
+        types=gains[:, None] * recogniser.solve(RECOGNISER_PENALTY),
     )
 
 

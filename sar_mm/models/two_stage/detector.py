@@ -56,7 +56,7 @@ class RidgeDetector(Detector, BaseModel):
         later_width: The channels of each later head.
         refiner_width: The channels of the first layers of each head's refiner.
         verifier_width: The number of random features that tell targets from background.
-        namer_width: The number that tell classes apart.
+        recogniser_width: The number that tell classes apart.
         spare_heads: Heads whose phase no longer has a class of its own. ``edit`` sets it.
         test_cfg: ``score_thr``, the lowest score that is evaluated; ``iou_threshold``, for NMS;
             ``max_per_img``, the most boxes that one head proposes in one tile.
@@ -74,7 +74,7 @@ class RidgeDetector(Detector, BaseModel):
         later_width: int = 48,
         refiner_width: int = 32,
         verifier_width: int = 2048,
-        namer_width: int = 4096,
+        recogniser_width: int = 4096,
         spare_heads: int = 0,
         test_cfg: Mapping[str, Any] | None = None,
         data_preprocessor: dict[str, Any] | None = None,
@@ -94,7 +94,7 @@ class RidgeDetector(Detector, BaseModel):
             Head(channels, later_width if index else width, refiner_width, classes, first=not index)
             for index in range(sum(map(bool, phase_sizes)) + spare_heads)
         )
-        self.boxes = BoxClassifier(sum(channels), classes, verifier_width, namer_width)
+        self.boxes = BoxClassifier(sum(channels), classes, verifier_width, recogniser_width)
         self.register_buffer('threshold', torch.tensor(super().default_min_score))
         for part in self._frozen():
             part.requires_grad_(False)
@@ -253,7 +253,7 @@ class RidgeDetector(Detector, BaseModel):
         scores, evidence = scores[passed] * quality.sqrt()[:, None], evidence[passed]
         passed = (scores.amax(1) > floor).nonzero()[:, 0]
         embeddings = self.box_embeddings(image, geometry.envelopes(corners[passed]))
-        probabilities, familiarity = self.boxes.name(embeddings, evidence[passed])
+        probabilities, familiarity = self.boxes.recognise(embeddings, evidence[passed])
         scores = scores[passed] * probabilities
         rows, labels = (scores > floor).nonzero().unbind(1)
         slope, intercept = head.calibration.unbind()

@@ -46,7 +46,7 @@ def combine(parts: Sequence[Part], phase_sizes: list[int]) -> ModelState:
         state = dict(head.state_dict(), covers=covers)
         weights.update({f'heads.{index}.{name}': value for name, value in state.items()})
     memory: dict[str, Any] = dict(lessons=[lessons[phase] for phase in range(len(phase_sizes))])
-    for name in 'verifier', 'namer':
+    for name in 'verifier', 'recogniser':
         memory[name] = _total(parts, name, classes, len(phase_sizes)).to_dict()
     weights.update({f'boxes.{name}': value for name, value in solve(memory, classes).items()})
     spare = len(heads) - sum(map(bool, phase_sizes))

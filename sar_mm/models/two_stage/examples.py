@@ -158,11 +158,11 @@ def pictures(model: RidgeDetector, views: Sequence[Any]) -> Iterator[tuple[Any, 
 def sums_of(
     model: RidgeDetector, views: Sequence[Any], phase: int, turns: int
 ) -> dict[str, RidgeSums]:
-    """What these views of a phase's lesson add to the verifier's and the namer's sums."""
+    """What these views of a phase's lesson add to the verifier's and the recogniser's sums."""
     boxes, lessons, device = model.boxes, model.memory['lessons'], model.threshold.device
     classes, lesson = sum(model.phase_sizes), lessons[phase]
     verifier = _Total(boxes.verifier.width, classes + 2 * len(lessons), device)
-    namer = _Total(boxes.namer.width, classes, device)
+    recogniser = _Total(boxes.recogniser.width, classes, device)
     for view, picture in pictures(model, views):
         for turn in range(turns):
             oriented = picture.oriented(turn)
@@ -172,6 +172,6 @@ def sums_of(
         owned = _owned(model, lesson, view, picture)
         chips = cut_chips(picture.image, geometry.envelopes(picture.corners[owned]))
         # Only the mirror image is added, since a turn would move the radar's shadow.
-        rows = boxes.namer(boxes.embed(torch.cat([chips, chips.flip(3)])))
-        namer.add(rows, picture.labels[owned].repeat(2), rows.new_ones(len(rows)))
-    return dict(verifier=verifier.result(), namer=namer.result())
+        rows = boxes.recogniser(boxes.embed(torch.cat([chips, chips.flip(3)])))
+        recogniser.add(rows, picture.labels[owned].repeat(2), rows.new_ones(len(rows)))
+    return dict(verifier=verifier.result(), recogniser=recogniser.result())
