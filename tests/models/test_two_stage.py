@@ -7,7 +7,9 @@ from torchvision.ops import batched_nms
 from sar_mm.datasets.crops import CropSampler, Targets
 from sar_mm.datasets.scene_crops import choose_reductions
 from sar_mm.engine.muon import ConvMuon, orthogonalised
+from sar_mm.models.readouts.sums import RidgeSums
 from sar_mm.models.two_stage import ShallowResNet, geometry
+from sar_mm.models.two_stage.box_classifier import solve
 from sar_mm.models.two_stage.centres import centre_loss, read_peaks
 from sar_mm.models.two_stage.refiner import Refiner, cut_patches, moved, refiner_loss
 from sar_mm.models.two_stage.teaching import fit_logistic
@@ -185,3 +187,16 @@ def test_a_refiner_learns_to_move_boxes_onto_targets_and_to_reject_the_rest(rota
     assert after > before + 0.05
     assert refine(torch.ones(1, 1, 64, 64), rough, rotated)[1].mean() < quality.mean() - 0.3
     assert refine(images[:1], rough[:0], rotated)[0].shape == (0, 5)
+
+
+def test_a_rare_class_gets_as_much_evidence_as_a_common_one():
+    # Each class has a feature of its own. Background outweighs the second class three to one.
+    rows = torch.eye(2).repeat_interleave(torch.tensor([900, 400]), 0)
+    labels = torch.tensor([0] * 900 + [1] * 100 + [2] * 300)
+    memory = dict(
+        verifier=RidgeSums.of(rows, labels, 4).to_dict(),
+        recogniser=RidgeSums.of(rows[:1000], labels[:1000], 2).to_dict(),
+        lessons=[dict(known=[0, 1], taught=[0, 1])],
+    )
+    evidence = solve(memory, 2)['targets'].diagonal()
+    assert evidence.tolist() == pytest.approx([900 / 901, 0.7], abs=1e-4)

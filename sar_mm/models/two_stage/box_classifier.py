@@ -29,6 +29,8 @@ EARLIER_BACKGROUND = 0.5
 PRIOR_BACKGROUND = 0.05
 #: A class scores less where under this share of the similar examples came with it or later.
 WELL_CHECKED = 0.75
+#: A rare class is outweighed by background. A gain lifts its examples' mean evidence to this.
+USUAL_EVIDENCE, HIGHEST_GAIN = 0.7, 5.0
 CHIP_SIDE = 64
 #: A chip is at least this many times as wide as its box is long.
 CHIP_MARGIN = 1.4
@@ -138,13 +140,16 @@ class BoxClassifier(nn.Module):
 
 def solve(memory: Mapping[str, Any], num_classes: int) -> dict[str, Tensor]:
     """The buffers of a ``BoxClassifier`` that depend on the sums."""
-    weights = RidgeSums.from_dict(memory['verifier']).solve(VERIFIER_PENALTY)
+    verifier = RidgeSums.from_dict(memory['verifier'])
+    weights = verifier.solve(VERIFIER_PENALTY)
+    own_evidence = (weights * verifier.sums).sum(1) / verifier.counts.clamp(min=1)
+    raised = (USUAL_EVIDENCE / own_evidence[:num_classes].clamp(min=1e-3)).clamp(1, HIGHEST_GAIN)
     recogniser = RidgeSums.from_dict(memory['recogniser'])
     gains = (1 + HALF_SCORE_CHIPS / recogniser.counts.clamp(min=1)).clamp(max=3)
     targets, backgrounds = weights[:num_classes], weights[num_classes:]
     relevance = _relevance(memory['lessons'], num_classes)
     return dict(
-        targets=targets,
+        targets=raised[:, None] * targets,
         backgrounds=relevance @ backgrounds,
         checked=targets.sum(0) + (relevance != EARLIER_BACKGROUND).float() @ backgrounds,
         types=gains[:, None] * recogniser.solve(RECOGNISER_PENALTY),
