@@ -15,7 +15,7 @@ tiling = dict(tile=1024, overlap=128, whole=1536)
 # The number of labelled targets sets the length of an epoch.
 train_dataloader = dict(
     batch_size=16,
-    dataset=dict(type='SceneCrops', crops_per_target=9, min_crops=1280, max_crops=12000),
+    dataset=dict(type='SceneCrops', crops_per_target=3.5, min_crops=1280, max_crops=16000),
 )
 test_dataloader = dict(
     batch_size=1, dataset=dict(type='SceneDataset', pipeline=[dict(type='LoadSarImage')])
