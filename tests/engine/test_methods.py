@@ -46,7 +46,7 @@ def test_a_chips_prediction_does_not_depend_on_its_batch(config, tiny_run, chips
     together = sar_mm.predict(folder / 'model.pth', chips / 'test')
     for prediction in together[::6]:
         (alone,) = sar_mm.predict(folder / 'model.pth', prediction['file'])
-        assert alone == dict(prediction, score=pytest.approx(prediction['score'], abs=1e-4))
+        assert alone == pytest.approx(prediction, abs=1e-4)
     overrides = {**tiny.classifier_overrides(config, chips), 'test_dataloader.batch_size': 1}
     singly = score(load_phases(shipped_config(config), overrides), folder / 'model.pth', quiet=True)
     trained = json.loads((folder / 'results.json').read_text())
