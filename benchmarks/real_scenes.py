@@ -23,6 +23,7 @@ from sar_mm.checkpoint import ModelFile
 from sar_mm.evaluation.average_precision import precision_recall_curve
 from sar_mm.evaluation.results import format_table
 from sar_mm.models.two_stage.box_classifier import BoxClassifier
+from sar_mm.models.two_stage.network import Head
 
 Rows = Iterator[tuple[str, Any]]
 #: False ships are counted at the thresholds that give these recalls on SSDD's test split.
@@ -106,6 +107,11 @@ class Benchmark:
             ones = features.new_ones(len(features), len(classifier.types))
             return ones, ones
 
+        def keep(head: Head, image: Tensor, corners: Tensor) -> tuple[Tensor, Tensor]:
+            return corners, corners.new_ones(len(corners))
+
+        with patch.object(Head, 'refine', keep):
+            yield from self._by_class('Without the refiner', self.last())
         with patch.object(BoxClassifier, 'verify', accept):
             yield from self._by_class('Without the verifier', self.last())
         for part, changes in ABLATIONS.items():
@@ -154,8 +160,9 @@ def main() -> None:
     arguments = parser.parse_args()
     benchmark = Benchmark(arguments.out / 'real')
     build_folders(arguments.data, benchmark.data)
-    rows = [list(row) for part in arguments.parts for row in getattr(benchmark, part)()]
-    print(f'\n{hardware()}\n{format_table([["Real scenes", "Measured"], *rows])}')
+    for part in arguments.parts:
+        rows = [['Real scenes', 'Measured'], *map(list, getattr(benchmark, part)())]
+        print(f'\n{hardware()}\n{format_table(rows)}', flush=True)
 
 
 if __name__ == '__main__':
