@@ -95,7 +95,7 @@ def decibel_step(levels: np.ndarray) -> float | None:
     """
     # The lowest level stands for 0 or 1. With a higher start, a gamma curve would fit too.
     levels = levels[1:]
-    sparse = levels[: np.argmax(np.diff(levels, append=levels[-1:]) < 2) + 1] if len(levels) else []
+    sparse = levels[: np.argmax(np.append(np.diff(levels) < 2, True)) + 1]
     if len(sparse) < FEWEST_GAPS:
         return None
     decibels = 20 * np.log10(np.array([[1], [2]]) + np.arange(len(sparse)))
