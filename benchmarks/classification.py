@@ -18,6 +18,7 @@ from sar_mm.evaluation.results import format_table
 SARCNN, BIC = 'incsar/sarcnn_mstar_b4inc1', 'bic/resnet18-fast_mstar_b2inc2_30e'
 SDDC, BEST = 'sddc/resnet18-fast_mstar_b4inc1-5shot', 'recommended/classifier_mstar'
 LITE, DUAL = 'incsar/incsar-lite_mstar_b4inc1', 'incsar/incsar-fast_mstar_b4inc1'
+LITE_B2INC2 = 'incsar/incsar-lite_mstar_b2inc2'
 VIT_TI = {'model.backbone.vit.backbone.name': 'vit_tiny_patch16_224.augreg_in21k_ft_in1k'}
 LATT, FULL_SDDC = 'incsar/incsar-latt_mstar_b4inc1', 'sddc/resnet18_mstar_b4inc1-5shot'
 PADDED = {f'{side}_dataloader.dataset.pipeline.1.size': 224 for side in ('train', 'test')}
@@ -59,6 +60,10 @@ SUITES: dict[str, dict[str, Row]] = dict(
         'sarcnn': Row(SARCNN),
         'bic-fast': Row('bic/resnet18-fast_mstar_b2inc2'),
         'bic-fast, 30 epochs': Row(BIC),
+        'bic-fast, 3 orders': Row('bic/resnet18-fast_mstar_b2inc2', draws=3, vary='order'),
+        'bic-fast, B5Inc5': Row('bic/resnet18-fast_mstar_b5inc5'),
+        'bic-fast, B1Inc1': Row('bic/resnet18-fast_mstar_b1inc1'),
+        'sarcnn, B2Inc2': Row('incsar/sarcnn_mstar_b2inc2'),
         'sddc-fast': Row(SDDC, draws=10),
     },
     papers={
@@ -69,6 +74,10 @@ SUITES: dict[str, dict[str, Row]] = dict(
         'incsar-lite, ViT-Ti, padded': Row(
             LITE, {**VIT_TI, **PADDED}, networks='incsar-lite, ViT-Ti'
         ),
+        'incsar-lite, ViT-Ti, B2Inc2': Row(LITE_B2INC2, VIT_TI),
+        'incsar-lite, ViT-Ti, B2Inc2, padded': Row(
+            LITE_B2INC2, {**VIT_TI, **PADDED}, networks='incsar-lite, ViT-Ti, B2Inc2'
+        ),
         'incsar-latt': Row(LATT),
         'incsar-latt, padded': Row(LATT, PADDED, networks='incsar-latt'),
         'incsar-latt, its CNN alone': Row(
@@ -76,6 +85,9 @@ SUITES: dict[str, dict[str, Row]] = dict(
         ),
         'bic': Row('bic/resnet18_mstar_b2inc2'),
         'bic, 128 px': Row('bic/resnet18_mstar_b2inc2_128px'),
+        'bic, 3 orders': Row('bic/resnet18_mstar_b2inc2', draws=3, vary='order'),
+        'bic, B5Inc5': Row('bic/resnet18_mstar_b5inc5'),
+        'bic, B1Inc1': Row('bic/resnet18_mstar_b1inc1'),
         'sddc': Row(FULL_SDDC, draws=10),
         'sddc, full rate': Row(
             FULL_SDDC, {'increment.optim_wrapper.paramwise_cfg': None}, 3, base='sddc'

@@ -1,3 +1,5 @@
-_base_ = ['./resnet18_mstar_b2inc2.py']
-
-phases = [['ZIL131', 'D7', 'BTR70', 'T72', 'BMP2'], ['BRDM2', 'T62', 'BTR60', '2S1', 'ZSU234']]
+_base_ = [
+    '../_base_/recipes/resnet18_bic.py',
+    '../_base_/data/mstar.py',
+    '../_base_/protocols/mstar_b5inc5.py',
+]
