@@ -104,13 +104,16 @@ def test_empty_scenes_remove_false_alarms_and_can_be_forgotten(root, tmp_path):
     assert scores(tmp_path / 'back.pth', others) == pytest.approx(scores(old, others), abs=2e-3)
 
 
-def test_one_more_scene_adds_no_network_and_moves_no_score(root, tmp_path):
+def test_one_more_scene_adds_no_network_and_moves_no_sure_score(root, tmp_path):
     sar_mm.extend(
         root / 'both.pth', write_scenes(tmp_path / 'a', 1, 5, ['bar']), tmp_path / 'a.pth'
     )
     assert heads(tmp_path / 'a.pth') == {'0', '1'}
     before, after = (scores(m, root / 'test')[:12] for m in (root / 'both.pth', tmp_path / 'a.pth'))
-    assert after == pytest.approx(before, abs=0.03)
+    # More examples may raise a doubtful bar, but must lower none.
+    changes = np.subtract(after, before)
+    assert changes.min() > -0.03
+    assert changes[np.greater(before, 0.8)].max() < 0.03
 
 
 def test_complete_scenes_are_background_for_every_class(root, tmp_path):

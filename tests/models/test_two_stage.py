@@ -9,8 +9,10 @@ from sar_mm.datasets.scene_crops import choose_reductions
 from sar_mm.engine.muon import ConvMuon, orthogonalised
 from sar_mm.models.readouts.sums import RidgeSums
 from sar_mm.models.two_stage import ShallowResNet, geometry
-from sar_mm.models.two_stage.box_classifier import solve
+from sar_mm.models.two_stage.box_classifier import BoxClassifier, solve
 from sar_mm.models.two_stage.centres import centre_loss, read_peaks
+from sar_mm.models.two_stage.network import Maps
+from sar_mm.models.two_stage.pooling import STRIDES, PooledMaps
 from sar_mm.models.two_stage.refiner import Refiner, cut_patches, moved, refiner_loss
 from sar_mm.models.two_stage.teaching import fit_logistic
 from sar_mm.polygons import overlaps, upright_corners
@@ -97,7 +99,10 @@ def test_levels_span_the_sizes_of_the_targets(shortest, longest, expected):
 
 def test_the_banded_stem_equals_the_plain_one():
     trunk, images = ShallowResNet(name='resnet18').eval(), torch.randn(1, 1, 96, 1024)
-    assert all(map(torch.allclose, trunk(images), trunk.net(images), [1e-4] * 3, [1e-4] * 3))
+    expected = trunk.net(images)
+    for layout in torch.contiguous_format, torch.channels_last:
+        found = trunk.to(memory_format=layout)(images)
+        assert all(map(torch.allclose, found, expected, [1e-4] * 3, [1e-4] * 3))
 
 
 def test_calibration_approaches_plain_logistic_regression():
@@ -200,3 +205,24 @@ def test_a_rare_class_gets_as_much_evidence_as_a_common_one():
     )
     evidence = solve(memory, 2)['targets'].diagonal()
     assert evidence.tolist() == pytest.approx([900 / 901, 0.7], abs=1e-4)
+
+
+def test_a_box_is_described_by_its_inside_its_ring_and_its_surroundings():
+    # A 32 px target of 9 lies on a 160 px patch of 4, in a scene of 1.
+    scene = torch.ones(1, 1, 640, 640)
+    scene[..., 224:384, 224:384], scene[..., 288:320, 288:320] = 4, 9
+    pooled = PooledMaps(Maps(*(scene[..., ::stride, ::stride] for stride in STRIDES)))
+    target, corner = pooled.of(torch.tensor([[288.0, 288, 312, 312], [0, 0, 24, 24]]))
+    wide = ((9 + 24 * 4 + 96) / 121) ** 0.5
+    assert target[[0, 4, 8, 12]].tolist() == pytest.approx([3, 2, wide, np.log(24)], abs=1e-5)
+    # The edge of the image adds no dark border.
+    assert corner[:12].tolist() == pytest.approx([1] * 12)
+
+
+def test_scenes_that_are_all_alike_do_not_make_other_surroundings_unfamiliar():
+    boxes, features = BoxClassifier(4, 1, 2048, 8), torch.rand(200, 13)
+    features[:, 8:12] = 0.5
+    boxes.standardise(features)
+    elsewhere = features.clone()
+    elsewhere[:, 8:12] += 0.05
+    assert (boxes.verifier_rows(features) * boxes.verifier_rows(elsewhere)).sum(1).min() > 0.9

@@ -17,16 +17,16 @@ from torchvision.ops import roi_align
 from sar_mm.models.backbones.fixed_filters import FixedFilters
 from sar_mm.models.readouts.fourier import RandomFourier
 from sar_mm.models.readouts.sums import RidgeSums
-from sar_mm.models.two_stage.network import Maps
 
-STRIDES = 4, 8, 16, 8
-#: The typical length of the verifier's input, and the weight in it of a box's log size.
-FEATURE_LENGTH, SIZE_WEIGHT = 0.6, 0.3
+#: The typical length of the means in and round a box, and the weight beside it of its log size.
+FEATURE_LENGTH, SIZE_WEIGHT = 0.5, 0.3
+#: Against the ring. More rejects more false alarms, but also targets in new kinds of scene.
+SURROUNDINGS_WEIGHT = 2.0
 VERIFIER_PENALTY, RECOGNISER_PENALTY = 1.0, 0.1
 #: The weight of a lesson's background against a class that came later, and may have been in it.
 EARLIER_BACKGROUND = 0.5
 #: This much evidence for background is assumed everywhere, so an unfamiliar box scores low.
-PRIOR_BACKGROUND = 0.05
+PRIOR_BACKGROUND = 0.5
 #: A class scores less where under this share of the similar examples came with it or later.
 WELL_CHECKED = 0.75
 #: A rare class is outweighed by background. A gain lifts its examples' mean evidence to this.
@@ -34,31 +34,12 @@ USUAL_EVIDENCE, HIGHEST_GAIN = 0.7, 5.0
 CHIP_SIDE = 64
 #: A chip is at least this many times as wide as its box is long.
 CHIP_MARGIN = 1.4
-#: The recogniser's scores become logits at this scale, and mark a box as unknown below this score.
-RECOGNISER_SCALE, UNKNOWN_BELOW = 12.0, 0.7
+#: The recogniser's scores become the logits of classes at this scale.
+RECOGNISER_SCALE = 6.0
+#: A box is unknown below this score, and the difference becomes its familiarity at this scale.
+UNKNOWN_BELOW, FAMILIARITY_SCALE = 0.7, 12.0
 #: With n chips, a new chip's score for its own class is about n / (n + this).
 HALF_SCORE_CHIPS = 30
-
-
-def _square(steps: Tensor) -> Tensor:
-    return torch.cartesian_prod(steps, steps)
-
-
-def pooled_features(maps: Maps, boxes: Tensor) -> Tensor:
-    """The mean of each of one image's maps inside each of N boxes and on a ring round it."""
-    centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
-    grid = _square(torch.linspace(-0.75, 0.75, 4))
-    inside, ring = grid.to(boxes), (2.6 * grid[grid.abs().amax(1) > 0.5]).to(boxes)
-    offsets = [inside * halves.clamp(min=6)[:, None], ring * halves.clamp(min=10)[:, None]]
-    points = centres[:, None] + torch.cat(offsets, 1)
-    parts = []
-    for level, stride in zip(maps, STRIDES, strict=True):
-        x, y = (points / stride).round().long().clamp(min=0).unbind(2)
-        cells = y.clamp(max=level.shape[2] - 1) * level.shape[3] + x.clamp(max=level.shape[3] - 1)
-        table = level[0].permute(1, 2, 0).flatten(0, 1).float()
-        parts += [table[cells[:, :16]].mean(1), table[cells[:, 16:]].mean(1)]
-    size = (2 * halves).clamp(min=2).log().mean(1, keepdim=True)
-    return torch.cat([torch.cat(parts, 1).sqrt(), size], 1)
 
 
 def cut_chips(image: Tensor, boxes: Tensor) -> Tensor:
@@ -87,7 +68,7 @@ class BoxClassifier(nn.Module):
 
     def __init__(self, channels: int, num_classes: int, verifier: int, recogniser: int) -> None:
         super().__init__()
-        features = 2 * channels + 1
+        self.channels, features = channels, 3 * channels + 1
         self.filters = FixedFilters(side=48, recentre=False)
         self.verifier = RandomFourier(features, verifier)
         self.recogniser = RandomFourier(self.filters.out_channels[0], recogniser, seed=1)
@@ -99,13 +80,16 @@ class BoxClassifier(nn.Module):
         self.register_buffer('types', torch.zeros(num_classes, recogniser))
 
     def standardise(self, features: Tensor) -> None:
-        """Set the verifier's kernel from a sample of ``pooled_features``, once for all lessons."""
-        pooled = features[:, :-1]
-        spread = pooled.std(0, correction=0)
+        """Set the verifier's kernel from a sample of box features, once for all lessons."""
+        near = features[:, : 2 * self.channels]
+        spread = near.std(0, correction=0)
         spread = spread + 0.3 * spread.mean() + 1e-6
-        length = ((pooled - pooled.mean(0)) / spread).square().sum(1).mean().sqrt().clamp(min=1)
+        length = ((near - near.mean(0)) / spread).square().sum(1).mean().sqrt().clamp(min=1)
+        inside, ring = (FEATURE_LENGTH / length / spread).chunk(2)
+        # The surroundings' own spread is no guide: it is nearly zero if the first scenes are alike.
+        scales = inside, ring, SURROUNDINGS_WEIGHT * ring, ring.new_tensor([SIZE_WEIGHT])
         self.centre.copy_(features.mean(0))
-        self.scale.copy_(F.pad(FEATURE_LENGTH / length / spread, (0, 1), value=SIZE_WEIGHT))
+        self.scale.copy_(torch.cat(scales))
 
     def verifier_rows(self, features: Tensor) -> Tensor:
         return self.verifier((features - self.centre) * self.scale)
@@ -117,24 +101,22 @@ class BoxClassifier(nn.Module):
         return self.filters(torch.cat([chips, blank]))[0][:-1]
 
     def verify(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """N×C each: the evidence for a class, and the chance of a target if that class is asked."""
+        """N×C each: the evidence for a class, and the factor by which its score is multiplied."""
         # One product, since ONNX Runtime fuses several with a shared input wrongly.
         weights = torch.cat([self.targets, self.backgrounds, self.checked])
         scores = self.verifier_rows(features) @ weights.T
         targets, background, checked = scores.split(len(self.targets), 1)
         evidence = F.softplus(40 * targets) / 40 + 1e-4
-        total, background = (
-            evidence.sum(1, keepdim=True),
-            background.clamp(min=0) + PRIOR_BACKGROUND,
-        )
+        share = evidence / (evidence + background.clamp(min=0) + PRIOR_BACKGROUND)
         # A head is unreliable on a kind of clutter that only earlier lessons showed.
         trust = (checked / WELL_CHECKED).clamp(0.02, 1) ** 2
-        return evidence, trust * total / (total + background)
+        # The root gives the verifier the same weight in a score as the head and the refiner.
+        return evidence, trust * share.sqrt()
 
     def recognise(self, embeddings: Tensor, evidence: Tensor) -> tuple[Tensor, Tensor]:
         """N×C probabilities, given that each box is a target, and N familiarities."""
         scores = self.recogniser(embeddings) @ self.types.T
-        familiarity = RECOGNISER_SCALE * (scores.amax(1) - UNKNOWN_BELOW)
+        familiarity = FAMILIARITY_SCALE * (scores.amax(1) - UNKNOWN_BELOW)
         return (RECOGNISER_SCALE * scores + evidence.log()).softmax(1), familiarity
 
 

@@ -15,10 +15,11 @@ from torch import Tensor, nn
 from sar_mm.errors import ConfigError
 from sar_mm.models.interface import Detections, Detector, ModelState, Part
 from sar_mm.models.two_stage import geometry
-from sar_mm.models.two_stage.box_classifier import BoxClassifier, cut_chips, pooled_features
+from sar_mm.models.two_stage.box_classifier import BoxClassifier, cut_chips
 from sar_mm.models.two_stage.centres import centre_loss, highest_peaks, read_peaks
 from sar_mm.models.two_stage.layers import log_scaled
 from sar_mm.models.two_stage.network import COARSEST_STRIDE, Head, Maps, Neck, lengths_at
+from sar_mm.models.two_stage.pooling import PooledMaps
 from sar_mm.models.two_stage.refiner import refiner_loss
 from sar_mm.registry import MODELS
 
@@ -219,17 +220,18 @@ class RidgeDetector(Detector, BaseModel):
         """For each image, one entry for each head that works at this level."""
         with self._network_precision(images):
             maps = self.maps(images)
+        pooled = [PooledMaps(Maps(*own)) for own in zip(*(x.split(1) for x in maps), strict=True)]
         by_image: list[list[Candidates]] = [[] for _ in range(len(images))]
         for head in self._active_heads():
             if reduction in head.reductions:
                 slope, intercept = head.calibration.unbind()
-                # Each later factor is at most 1, so a lower raw score cannot reach min_score.
+                # A lower raw score cannot reach min_score, and none is higher than its peak.
                 floor = ((_logit(slope.new_ones(()) * min_score) - intercept) / slope).sigmoid()
-                lowest = floor.square().clamp(min=LOWEST_PEAK * min(min_score / VERY_LOW_SCORE, 1))
+                lowest = floor.clamp(min=LOWEST_PEAK * min(min_score / VERY_LOW_SCORE, 1))
                 most = self.test_cfg['max_per_img']
                 for index, peaks in enumerate(self.propose(head, maps, reduction, lowest, most)):
-                    own = Maps(*(level[index : index + 1] for level in maps))
-                    found = self._classify(head, images[index : index + 1], own, *peaks, floor)
+                    image = images[index : index + 1]
+                    found = self._classify(head, image, pooled[index], *peaks, floor)
                     corners = (found.corners + head.shift / reduction) * scale
                     by_image[index].append(found._replace(corners=corners))
         return by_image
@@ -239,22 +241,29 @@ class RidgeDetector(Detector, BaseModel):
         return torch.autocast('cpu', enabled=self.fast_tiles and large and images.is_cpu)
 
     def _classify(
-        self, head: Head, image: Tensor, maps: Maps, corners: Tensor, heights: Tensor, floor: Tensor
+        self,
+        head: Head,
+        image: Tensor,
+        maps: PooledMaps,
+        corners: Tensor,
+        heights: Tensor,
+        floor: Tensor,
     ) -> Candidates:
         if not head.classified:
             corners, quality = head.refine(image, corners)
             scores, labels = (heights * quality).sqrt(), head.covers.argmax().expand(len(heights))
             return Candidates(scores, labels, 0 * heights, corners, corners[:, 0, :0])
         # Each step is dearer than the one before, and sees only the boxes that can still pass.
-        evidence, chances = self.boxes.verify(pooled_features(maps, geometry.envelopes(corners)))
+        evidence, chances = self.boxes.verify(maps.of(geometry.envelopes(corners)))
         scores = heights.sqrt()[:, None] * chances * head.covers
         passed = (scores.amax(1) > floor).nonzero()[:, 0]
         corners, quality = head.refine(image, corners[passed])
-        scores, evidence = scores[passed] * quality.sqrt()[:, None], evidence[passed]
+        scores = scores[passed] * quality.sqrt()[:, None]
+        evidence, heights = evidence[passed], heights[passed]
         passed = (scores.amax(1) > floor).nonzero()[:, 0]
         embeddings = self.box_embeddings(image, geometry.envelopes(corners[passed]))
         probabilities, familiarity = self.boxes.recognise(embeddings, evidence[passed])
-        scores = scores[passed] * probabilities
+        scores = torch.minimum(scores[passed] * probabilities, heights[passed, None])
         rows, labels = (scores > floor).nonzero().unbind(1)
         slope, intercept = head.calibration.unbind()
         scores = (slope * _logit(scores[rows, labels]) + intercept).sigmoid()

@@ -15,8 +15,9 @@ from torch import Tensor
 
 from sar_mm.models.readouts.sums import RidgeSums
 from sar_mm.models.two_stage import geometry
-from sar_mm.models.two_stage.box_classifier import cut_chips, pooled_features
+from sar_mm.models.two_stage.box_classifier import cut_chips
 from sar_mm.models.two_stage.network import lengths_at
+from sar_mm.models.two_stage.pooling import PooledMaps
 from sar_mm.progress import progress
 
 if TYPE_CHECKING:
@@ -126,7 +127,7 @@ def verifier_examples(
         weights = 1 + extra * missed
         parts.append([column[hit | missed] for column in (corners, labels, weights)])
     corners, labels, weights = map(torch.cat, zip(*parts, strict=True))
-    return pooled_features(maps, geometry.envelopes(corners)), labels, weights
+    return PooledMaps(maps).of(geometry.envelopes(corners)), labels, weights
 
 
 class _Total:

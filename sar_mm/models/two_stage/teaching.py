@@ -19,7 +19,7 @@ from sar_mm.models.two_stage.network import REDUCTIONS, Head
 from sar_mm.registry import STEPS
 
 #: The calibration of a head that has no validation scenes, and the centre of the prior otherwise.
-USUAL_CALIBRATION = 2.0, 2.0
+USUAL_CALIBRATION = 2.5, 3.0
 PRIOR_WEIGHT = 3.0
 #: The default threshold is set from at least this many held-out targets.
 FEWEST_TARGETS = 20

@@ -35,21 +35,25 @@ class ShallowResNet(TimmBackbone):
             self.net[stage] = self.net[stage][:blocks]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        maps = [self._stem(images).relu()]
+        maps = [self._stem(images)]
         for stage in STAGES:
             maps.append(self.net[stage](maps[-1]))
         return tuple(maps[1:])
 
     def _stem(self, images: Tensor) -> Tensor:
-        """Everything before the ReLU, which commutes with the maximum."""
+        """The ReLU comes last, on fewer values, since it commutes with the maximum."""
         net, height = self.net, images.shape[2]
         if self.training or torch.jit.is_tracing() or not images.is_cpu:
-            return net.maxpool(net.bn1(net.conv1(images)))
+            return net.maxpool(net.bn1(net.conv1(images))).relu()
         rows = max(32, BAND_PIXELS // images.shape[3] // 4 * 4)
+        # A band is cheap to reorder for the next layer while it is in the cache.
+        channels_first = net.layer1[0].conv2.weight.is_contiguous()
+        layout = torch.contiguous_format if channels_first else torch.channels_last
         bands = []
         for top in range(0, height, rows):
             # Eight more rows above and four below hold all that the band's outputs depend on.
             start, end = max(top - 8, 0), min(top + rows, height)
             pooled = F.max_pool2d(net.bn1(net.conv1(images[:, :, start : end + 4])), 3, 2, 1)
-            bands.append(pooled[:, :, (top - start) // 4 : (end - start) // 4])
+            band = pooled[:, :, (top - start) // 4 : (end - start) // 4]
+            bands.append(band.relu().contiguous(memory_format=layout))
         return torch.cat(bands, 2)
