@@ -31,7 +31,7 @@ class PooledMaps:
         self.wide = F.avg_pool2d(wide, (side, 1), 1, (side // 2, 0), count_include_pad=False)
 
     def of(self, boxes: Tensor) -> Tensor:
-        """For N×4 boxes: C means each inside, on a ring and in the surroundings, and the log size."""
+        """For each box: C means inside, C on a ring, C in the surroundings, and the log size."""
         centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
         inside, ring = boxes.new_tensor(INSIDE), boxes.new_tensor(RING)
         offsets = [inside * halves.clamp(min=6)[:, None], ring * halves.clamp(min=10)[:, None]]
