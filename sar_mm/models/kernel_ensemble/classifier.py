@@ -13,7 +13,7 @@ from sar_mm.errors import ConfigError
 from sar_mm.files import tensor_digest
 from sar_mm.models.interface import Classification, Classifier, Lookalike, ModelState, Part
 from sar_mm.models.kernel_ensemble import estimates, views
-from sar_mm.models.kernel_ensemble.decision import Decision
+from sar_mm.models.kernel_ensemble.decision import Decision, penalty_factors
 from sar_mm.models.kernel_ensemble.features import ChipFeatures, Features
 from sar_mm.models.kernel_ensemble.regression import KernelRegression, solve_best
 from sar_mm.models.readouts.sums import RidgeSums
@@ -51,6 +51,7 @@ class KernelEnsemble(Classifier, BaseModel):
         widths: The number of random features of the upright, aligned and texture regressions.
             Each one's sums take a little over 2 × width² bytes.
         penalties: The ridge penalties among which each regression chooses, from the smallest.
+            The texture regression's are up to six times larger for classes with no steady shape.
     """
 
     def __init__(
@@ -193,7 +194,10 @@ class KernelEnsemble(Classifier, BaseModel):
         return sums
 
     def _solve(self, sums: Sequence[RidgeSums]) -> None:
-        solutions = [solve_best(own, self.penalties) for own in sums]
+        solutions = [
+            solve_best(own, [factor * penalty for penalty in self.penalties])
+            for own, factor in zip(sums, penalty_factors(sums), strict=True)
+        ]
         for regression, solution in zip(self.regressions, solutions, strict=True):
             regression.weight.copy_(solution.weight)
         self.memory = dict(

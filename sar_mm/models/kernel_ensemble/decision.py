@@ -19,7 +19,10 @@ from sar_mm.models.readouts.sums import RidgeSums
 #: value. Each pair of settings below is for a rigid and a diffuse class, with a line in between.
 RIGID, DIFFUSE = 0.4, 0.2
 #: The weight of the texture regression. The upright one has this share of the rest.
-TEXTURE_WEIGHT, UPRIGHT_SHARE = (0.3, 0.85), 0.55
+TEXTURE_WEIGHT, UPRIGHT_SHARE = (0.2, 0.85), 0.55
+#: The factor on the texture regression's penalties. Where texture decides, near-duplicate chips
+#: would make the leave-one-out error choose too small a penalty.
+TEXTURE_PENALTY = (1.0, 6.0)
 #: A chip is unknown if its score is below this share of the class's leave-one-out mean.
 MIN_SCORE = (0.66, 0.45)
 #: The odds between two classes are the ratio of their scores to this power.
@@ -36,6 +39,17 @@ ALIGNED_PRIOR, TEXTURE_PRIOR = 0.35, 0.7
 
 def _between(settings: tuple[float, float], diffuseness: Tensor) -> Tensor:
     return settings[0] + (settings[1] - settings[0]) * diffuseness
+
+
+def _diffuseness(aligned: RidgeSums) -> Tensor:
+    return ((RIGID - class_similarity(aligned, ALIGNED_PRIOR)) / (RIGID - DIFFUSE)).clamp(0, 1)
+
+
+def penalty_factors(sums: Sequence[RidgeSums]) -> tuple[float, float, float]:
+    """What each regression's penalties are multiplied by."""
+    aligned = sums[1]
+    diffuse_share = (_diffuseness(aligned) * aligned.counts).sum() / aligned.total
+    return 1.0, 1.0, _between(TEXTURE_PENALTY, diffuse_share).item()
 
 
 def _mixed(scores: Sequence[Tensor], diffuseness: Tensor) -> Tensor:
@@ -68,7 +82,7 @@ class Decision(nn.Module):
         _, aligned, texture = sums
         counts = aligned.counts.clamp(min=1)
         similarity = class_similarity(aligned, ALIGNED_PRIOR)
-        diffuseness = ((RIGID - similarity) / (RIGID - DIFFUSE)).clamp(0, 1)
+        diffuseness = _diffuseness(aligned)
         mean_scores = _mixed([solution.mean_scores for solution in solutions], diffuseness)
         self.diffuseness.copy_(diffuseness)
         self.gains.copy_((1 + GAIN_CHIPS / (counts * similarity)).clamp(max=MAX_GAIN))
