@@ -143,6 +143,19 @@ SUITES: dict[str, dict[str, Row]] = dict(
             SDDC, {**UNTUNED, 'model.augments': None}, 10
         ),
     },
+    choices={
+        f'bic-fast, {name}': Row(BIC, {'validation': 0.2, **changes})
+        for name, changes in {
+            'as it is': {},
+            'margin 0.2': {'model.distillers.separation.margin': 0.2},
+            'wider shifts': {'train_dataloader.dataset.pipeline.1.size': 78},
+            'held-out offset': {
+                'train_dataloader.dataset.reserve': 2,
+                'steps.correction.data': 'reserved',
+            },
+            'offset alone': {'steps.correction.align': False},
+        }.items()
+    },
     acd={
         'recommended': Row('recommended/classifier_acd_b4inc1'),
         'recommended, then MSTAR': Row('recommended/classifier_acd-mstar_b4inc1'),
@@ -223,6 +236,8 @@ def as_run(suite: str, name: str, row: Row, scores: list[Any]) -> Run:
         'Seconds': None if row.base or row.networks else round(seconds),
     }
     dataset = DATASETS[row.config.split('_')[1]]
+    if (row.overrides or {}).get('validation'):
+        dataset += ', validation'
     return Run(f'{suite}/{name}', f'{row.config}.py', CLASSIFICATION, dataset, metrics, details)
 
 

@@ -159,6 +159,30 @@ Models:
   - Task: Image Classification
     Dataset: SAR-ACD, then MSTAR, validation
     Metrics: {Average accuracy: 62.51, Last accuracy: 70.85}
+- Name: fast/bic-fast, B5Inc5
+  In Collection: Hybrid loss
+  Config: configs/bic/resnet18-fast_mstar_b5inc5.py
+  Metadata: {Seconds: 423, Training Resources: 'EPYC Zen 3, 1 thread', Measured At Commit: 243ad9c}
+  Results:
+  - Task: Image Classification
+    Dataset: MSTAR
+    Metrics: {Average accuracy: 97.96, Last accuracy: 96.45}
+- Name: fast/bic-fast, B1Inc1
+  In Collection: Hybrid loss
+  Config: configs/bic/resnet18-fast_mstar_b1inc1.py
+  Metadata: {Seconds: 553, Training Resources: 'EPYC Zen 3, 1 thread', Measured At Commit: 243ad9c}
+  Results:
+  - Task: Image Classification
+    Dataset: MSTAR
+    Metrics: {Average accuracy: 96.42, Last accuracy: 94.14}
+- Name: fast/bic-fast, 3 orders
+  In Collection: Hybrid loss
+  Config: configs/bic/resnet18-fast_mstar_b2inc2.py
+  Metadata: {Draws: 3, Seconds: 480, Training Resources: 'EPYC Zen 3, 1 thread', Measured At Commit: 243ad9c}
+  Results:
+  - Task: Image Classification
+    Dataset: MSTAR
+    Metrics: {Average accuracy: 96.4, Std of average: 1.08, Last accuracy: 93.57}
 Quoted:
 - Table: '2'
   Task: Image Classification
@@ -191,6 +215,8 @@ Quoted:
   Results:
   - Name: Hybrid loss and bias correction
     Metrics: {Average accuracy: 98.04}
+    Stand-in: fast/bic-fast, B5Inc5
+    Note: The fast recipe, one class order
   - Name: iCaRL
     Metrics: {Average accuracy: 92.68}
   - Name: iCaRL by nearest mean
@@ -208,6 +234,8 @@ Quoted:
   Results:
   - Name: Hybrid loss and bias correction
     Metrics: {Average accuracy: 97.17}
+    Stand-in: fast/bic-fast, B1Inc1
+    Note: The fast recipe, one class order
   - Name: iCaRL
     Metrics: {Average accuracy: 84.55}
   - Name: iCaRL by nearest mean

@@ -156,6 +156,39 @@ Models:
   - Task: Image Classification
     Dataset: MSTAR
     Metrics: {Average accuracy: 51.37, Last accuracy: 31.22}
+- Name: fast/sarcnn, B2Inc2
+  In Collection: IncSAR
+  Config: configs/incsar/sarcnn_mstar_b2inc2.py
+  Metadata: {Seconds: 75, Training Resources: 'EPYC Zen 3, 1 thread', Measured At Commit: 243ad9c}
+  Results:
+  - Task: Image Classification
+    Dataset: MSTAR
+    Metrics: {Average accuracy: 96.39, Last accuracy: 94.6}
+- Name: papers/incsar-lite, ViT-Ti, B2Inc2
+  In Collection: IncSAR
+  Config: configs/incsar/incsar-lite_mstar_b2inc2.py
+  Metadata:
+    Options: {model.backbone.vit.backbone.name: vit_tiny_patch16_224.augreg_in21k_ft_in1k}
+    Seconds: 230
+    Training Resources: EPYC Zen 3, 1 thread
+    Measured At Commit: 243ad9c
+  Results:
+  - Task: Image Classification
+    Dataset: MSTAR
+    Metrics: {Average accuracy: 98.01, Last accuracy: 94.56}
+- Name: papers/incsar-lite, ViT-Ti, B2Inc2, padded
+  In Collection: IncSAR
+  Config: configs/incsar/incsar-lite_mstar_b2inc2.py
+  Metadata:
+    Options: {model.backbone.vit.backbone.name: vit_tiny_patch16_224.augreg_in21k_ft_in1k, train_dataloader.dataset.pipeline.1.size: 224,
+      test_dataloader.dataset.pipeline.1.size: 224}
+    Networks From: papers/incsar-lite, ViT-Ti, B2Inc2
+    Training Resources: EPYC Zen 3, 1 thread
+    Measured At Commit: 243ad9c
+  Results:
+  - Task: Image Classification
+    Dataset: MSTAR
+    Metrics: {Average accuracy: 98.99, Last accuracy: 98.02}
 Quoted:
 - Table: IV
   Task: Image Classification
@@ -216,6 +249,8 @@ Quoted:
     Metrics: {Average accuracy: 99.44, Last accuracy: 99.22}
   - Name: IncSAR-Lite
     Metrics: {Average accuracy: 99.7, Last accuracy: 99.38}
+    Stand-in: papers/incsar-lite, ViT-Ti, B2Inc2, padded
+    Note: ViT-Ti in TinyViT's place, padded
   - Name: IncSAR-LAtt
     Metrics: {Average accuracy: 98.66, Last accuracy: 97.9}
   - Name: Hu et al.
