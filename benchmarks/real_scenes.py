@@ -128,6 +128,11 @@ class Benchmark:
         for name in CLASSES:
             own = sar_mm.evaluate(model, self.data / name)['per_class'][name]
             yield f'Four phases: {name}, on its own scenes', own
+        # The bridges came from RSAR too, and its ships were not labelled in that lesson.
+        for title, one in ('One phase', self.first()), ('Four phases', model):
+            scores = sar_mm.evaluate(one, self.data / 'rsar')
+            yield f"{title}: RSAR's ships", scores['per_class']['ship']
+            yield f"{title}: recall of RSAR's ships", scores['recall']
 
     def joint(self) -> Rows:
         yield from self._by_class('Joint training', self.learned('joint', 'all'))

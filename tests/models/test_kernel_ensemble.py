@@ -12,6 +12,7 @@ from sar_mm.errors import ConfigError, DataError
 from sar_mm.models.filters.ranks import log_amplitude_from_ranks, valid_pixels
 from sar_mm.models.filters.texture import Texture
 from sar_mm.models.kernel_ensemble import KernelEnsemble
+from sar_mm.models.kernel_ensemble.decision import penalty_factors
 from sar_mm.models.kernel_ensemble.regression import class_similarity, solve
 from sar_mm.models.readouts import KernelRidge
 from sar_mm.models.readouts.fourier import RandomFourier
@@ -94,6 +95,15 @@ def test_figures_from_sums_agree_with_leaving_each_example_out():
     torch.testing.assert_close(solution.mean_scores, targets.T @ scores / 60, atol=0.01, rtol=0)
     pairs = (features[:60] @ features[:60].T)[~torch.eye(60, dtype=torch.bool)]
     assert class_similarity(sums, 0)[0] == pytest.approx(pairs.mean().item(), abs=1e-3)
+
+
+def test_the_texture_penalty_grows_with_the_share_of_chips_in_diffuse_classes():
+    # Thirty equal chips are a rigid class, and ten with nothing in common a diffuse one.
+    rows = torch.eye(11)[[0] * 30 + list(range(1, 11))]
+    labels = torch.tensor([0] * 30 + [1] * 10)
+    for count, expected in (30, 1), (40, 1 + 5 / 4):
+        sums = RidgeSums.of(rows[:count], labels[:count], 2)
+        assert penalty_factors([sums] * 3) == pytest.approx((1, 1, expected))
 
 
 def test_random_features_approximate_a_gaussian_kernel():

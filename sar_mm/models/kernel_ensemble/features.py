@@ -18,11 +18,9 @@ from sar_mm.models.precision import full_precision
 SHAPE_SIDE = 64
 #: The factors by which the estimated log amplitude is multiplied, for shape and for texture.
 SHAPE_CONTRAST, TEXTURE_CONTRAST = 1.3, 2.0
-#: The typical amplitude of clutter, since the estimated log amplitude has a mean of 0.
-CLUTTER_LEVEL = 1.0
 #: These bring the squared distance between two unrelated targets of one size to about 1.
 UPRIGHT_GAIN, ALIGNED_GAIN = 1.8, 3.0
-NEAR_TEXTURE_GAIN, WIDE_TEXTURE_GAIN, PEAK_GAIN = 0.045, 0.015, 0.2
+NEAR_TEXTURE_GAIN, WIDE_TEXTURE_GAIN, PEAK_GAIN = 0.045, 0.027, 0.2
 
 
 class Features(NamedTuple):
@@ -83,8 +81,7 @@ class ChipFeatures(nn.Module):
         x, y, angle = find_pose(amplitude.detach(), recentre=True)
         maps = self.upright.maps(view(amplitude, SHAPE_SIDE, x, y, torch.zeros_like(angle)))
         upright = torch.stack([maps, self.upright.mirror(maps)], dim=1).flatten(2)
-        # The shadow's length changes with the depression angle, so this set leaves it out.
-        maps = self.aligned.maps(view(amplitude.clamp(min=CLUTTER_LEVEL), SHAPE_SIDE, x, y, angle))
+        maps = self.aligned.maps(view(amplitude, SHAPE_SIDE, x, y, angle))
         aligned = self.aligned.fold(maps).flatten(1)[:, None]
         weight = weight[:, None, None]
         return weight * F.normalize(upright, dim=2), weight * F.normalize(aligned, dim=2)
