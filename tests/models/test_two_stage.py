@@ -226,3 +226,21 @@ def test_scenes_that_are_all_alike_do_not_make_other_surroundings_unfamiliar():
     elsewhere = features.clone()
     elsewhere[:, 8:12] += 0.05
     assert (boxes.verifier_rows(features) * boxes.verifier_rows(elsewhere)).sum(1).min() > 0.9
+
+
+def test_an_old_class_is_solved_without_the_background_in_which_it_may_lie_unlabelled():
+    # The second lesson teaches class 1. Its background holds 900 unlabelled targets of class 0.
+    rows = torch.eye(2).repeat_interleave(torch.tensor([1000, 100]), 0)
+    labels = torch.tensor([0] * 100 + [4] * 900 + [1] * 100)
+    background = RidgeSums.of(rows[labels == 4], torch.zeros(900).long(), 1).to_dict()
+    memory = dict(
+        verifier=RidgeSums.of(rows, labels, 6).to_dict(),
+        recogniser=RidgeSums.of(rows[labels < 2], labels[labels < 2], 2).to_dict(),
+        lessons=[
+            dict(known=[0], taught=[0]),
+            dict(known=[0, 1], taught=[1], background=background),
+        ],
+    )
+    solved = solve(memory, 2)
+    assert solved['targets'].diagonal().tolist() == pytest.approx([100 / 101] * 2, abs=1e-4)
+    assert solved['backgrounds'][:, 0].tolist() == pytest.approx([0, 900 / 1001], abs=1e-4)

@@ -56,7 +56,8 @@ class BoxClassifier(nn.Module):
     """Holds the solved weights. The sums are in the detector's ``memory``.
 
     The verifier's sums have a column for each class, and then two for each lesson: the background
-    of its ordinary scenes, and that of its complete ones.
+    of its ordinary scenes, and that of its complete ones. If a lesson left a known class
+    unlabelled, its record also holds the sums of the first kind alone, as ``background``.
     """
 
     centre: Tensor
@@ -122,27 +123,44 @@ class BoxClassifier(nn.Module):
 
 def solve(memory: Mapping[str, Any], num_classes: int) -> dict[str, Tensor]:
     """The buffers of a ``BoxClassifier`` that depend on the sums."""
-    verifier = RidgeSums.from_dict(memory['verifier'])
-    weights = verifier.solve(VERIFIER_PENALTY)
-    own_evidence = (weights * verifier.sums).sum(1) / verifier.counts.clamp(min=1)
-    raised = (USUAL_EVIDENCE / own_evidence[:num_classes].clamp(min=1e-3)).clamp(1, HIGHEST_GAIN)
+    verifier, lessons = RidgeSums.from_dict(memory['verifier']), memory['lessons']
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for label in range(num_classes):
+        unlabelled = (index for index, lesson in enumerate(lessons) if label in _untaught(lesson))
+        groups.setdefault(tuple(unlabelled), []).append(label)
+    targets, backgrounds, checked = verifier.sums.new_zeros(3, num_classes, verifier.sums.shape[1])
+    relevance = _relevance(lessons, num_classes).to(targets)
+    for unlabelled_in, labels in groups.items():
+        # These classes may lie unlabelled in that background, so they are solved without it.
+        sums = verifier
+        for index in unlabelled_in:
+            background = RidgeSums.from_dict(lessons[index]['background'])
+            sums -= background.regrouped([num_classes + 2 * index], len(sums.counts))
+        own, others = sums.solve(VERIFIER_PENALTY).split([num_classes, 2 * len(lessons)])
+        targets[labels] = own[labels]
+        backgrounds[labels] = relevance[labels] @ others
+        checked[labels] = own.sum(0) + (relevance[labels] == 1).float() @ others
+    counts = verifier.counts[:num_classes].clamp(min=1)
+    own_evidence = (targets * verifier.sums[:num_classes]).sum(1) / counts
+    raised = (USUAL_EVIDENCE / own_evidence.clamp(min=1e-3)).clamp(1, HIGHEST_GAIN)
     recogniser = RidgeSums.from_dict(memory['recogniser'])
     gains = (1 + HALF_SCORE_CHIPS / recogniser.counts.clamp(min=1)).clamp(max=3)
-    targets, backgrounds = weights[:num_classes], weights[num_classes:]
-    relevance = _relevance(memory['lessons'], num_classes)
     return dict(
         targets=raised[:, None] * targets,
-        backgrounds=relevance @ backgrounds,
-        checked=targets.sum(0) + (relevance != EARLIER_BACKGROUND).float() @ backgrounds,
+        backgrounds=backgrounds,
+        checked=checked,
         types=gains[:, None] * recogniser.solve(RECOGNISER_PENALTY),
     )
+
+
+def _untaught(lesson: Mapping[str, Any]) -> set[int]:
+    """The known classes that may lie unlabelled in the lesson's ordinary scenes, if it has any."""
+    return {*lesson['known']} - {*lesson['taught']} if 'background' in lesson else set()
 
 
 def _relevance(lessons: Sequence[Mapping[str, Any]], num_classes: int) -> Tensor:
     """How much each background column counts against each class."""
     relevance = torch.full((num_classes, len(lessons), 2), EARLIER_BACKGROUND)
     for index, lesson in enumerate(lessons):
-        # In an ordinary scene, a known class that is not being taught may lie unlabelled.
-        relevance[lesson['known'], index] = torch.tensor([0.0, 1.0])
-        relevance[lesson['taught'], index] = 1
+        relevance[lesson['known'], index] = 1
     return relevance.flatten(1)

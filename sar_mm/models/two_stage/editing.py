@@ -105,11 +105,11 @@ def unlearn(model: RidgeDetector, dataset: Any, phase: int) -> None:
     lesson = model.memory['lessons'][phase]
     views = dataset.views(examples.lesson_reductions(model, lesson))
     taught = examples.sums_of(model, views, phase, lesson['turns'])
-    if abs(taught['verifier'].counts.sum().item() - lesson['weight']) > 2e-3 * lesson['weight']:
+    if abs(taught.verifier.counts.sum().item() - lesson['weight']) > 2e-3 * lesson['weight']:
         raise DataError(
             'These scenes do not give the boxes that the lesson taught, so it cannot be '
             'subtracted. Its labels have changed, or one of its classes has been removed.'
         )
-    for name, sums in taught.items():
+    for name, sums in ('verifier', taught.verifier), ('recogniser', taught.recogniser):
         known = RidgeSums.from_dict(model.memory[name], sums.counts.device)
         model.memory[name] = (known - sums).to_dict()

@@ -156,23 +156,37 @@ def pictures(model: RidgeDetector, views: Sequence[Any]) -> Iterator[tuple[Any, 
         yield view, Picture.of(view, model.threshold.device)
 
 
-def sums_of(
-    model: RidgeDetector, views: Sequence[Any], phase: int, turns: int
-) -> dict[str, RidgeSums]:
-    """What these views of a phase's lesson add to the verifier's and the recogniser's sums."""
+class LessonSums(NamedTuple):
+    """What some views add to the sums. ``background`` is the part of ``verifier`` that comes from
+    the background of ordinary scenes, as one column.
+    """
+
+    verifier: RidgeSums
+    recogniser: RidgeSums
+    background: RidgeSums
+
+
+def sums_of(model: RidgeDetector, views: Sequence[Any], phase: int, turns: int) -> LessonSums:
     boxes, lessons, device = model.boxes, model.memory['lessons'], model.threshold.device
     classes, lesson = sum(model.phase_sizes), lessons[phase]
+    ordinary, complete = classes + 2 * phase, classes + 2 * phase + 1
     verifier = _Total(boxes.verifier.width, classes + 2 * len(lessons), device)
+    background = _Total(boxes.verifier.width, 1, device)
     recogniser = _Total(boxes.recogniser.width, classes, device)
     for view, picture in pictures(model, views):
         for turn in range(turns):
             oriented = picture.oriented(turn)
             features, labels, weights = verifier_examples(model, lesson, view, oriented)
-            columns = labels.where(labels != BACKGROUND, classes + 2 * phase + view.complete)
-            verifier.add(boxes.verifier_rows(features), columns, weights)
+            rows = boxes.verifier_rows(features)
+            columns = labels.where(labels != BACKGROUND, complete)
+            unsure = (labels == BACKGROUND) & (not view.complete)
+            verifier.add(rows[~unsure], columns[~unsure], weights[~unsure])
+            background.add(rows[unsure], 0 * labels[unsure], weights[unsure])
         owned = _owned(model, lesson, view, picture)
         chips = cut_chips(picture.image, geometry.envelopes(picture.corners[owned]))
         # Only the mirror image is added, since a turn would move the radar's shadow.
         rows = boxes.recogniser(boxes.embed(torch.cat([chips, chips.flip(3)])))
         recogniser.add(rows, picture.labels[owned].repeat(2), rows.new_ones(len(rows)))
-    return dict(verifier=verifier.result(), recogniser=recogniser.result())
+    alone = background.result()
+    total = verifier.result() + alone.regrouped([ordinary], verifier.columns)
+    return LessonSums(total, recogniser.result(), alone)

@@ -98,13 +98,18 @@ def _open_lesson(model: RidgeDetector) -> dict[str, Any]:
 def _add(model: RidgeDetector, views: Sequence[Any]) -> None:
     memory, lesson = model.memory, model.memory['lessons'][-1]
     added = examples.sums_of(model, views, len(memory['lessons']) - 1, lesson['turns'])
-    lesson['weight'] += added['verifier'].counts.sum().item()
-    for name, more in added.items():
-        sums = RidgeSums.from_dict(more.to_dict())
-        memory[name] = (
-            sums + RidgeSums.from_dict(memory[name]) if name in memory else sums
-        ).to_dict()
+    lesson['weight'] += added.verifier.counts.sum().item()
+    _accumulate(memory, 'verifier', added.verifier)
+    _accumulate(memory, 'recogniser', added.recogniser)
+    if added.background.total and {*lesson['known']} - {*lesson['taught']}:
+        _accumulate(lesson, 'background', added.background)
     model.boxes.load_state_dict(solve(memory, sum(model.phase_sizes)), strict=False)
+
+
+def _accumulate(record: dict[str, Any], name: str, more: RidgeSums) -> None:
+    """Stored sums are on the CPU."""
+    sums = RidgeSums.from_dict(more.to_dict())
+    record[name] = (sums + RidgeSums.from_dict(record[name]) if name in record else sums).to_dict()
 
 
 def _label_shift(model: RidgeDetector, head: Head, views: Sequence[Any]) -> Tensor:
