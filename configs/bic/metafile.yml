@@ -183,6 +183,66 @@ Models:
   - Task: Image Classification
     Dataset: MSTAR
     Metrics: {Average accuracy: 96.4, Std of average: 1.08, Last accuracy: 93.57}
+- Name: choices/bic-fast, as it is
+  In Collection: Hybrid loss
+  Config: configs/bic/resnet18-fast_mstar_b2inc2_30e.py
+  Metadata:
+    Options: {validation: 0.2}
+    Seconds: 277
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz, AVX512, 1 threads
+    Measured At Commit: b07a241
+  Results:
+  - Task: Image Classification
+    Dataset: MSTAR, validation
+    Metrics: {Average accuracy: 98.19, Last accuracy: 94.93}
+- Name: choices/bic-fast, margin 0.2
+  In Collection: Hybrid loss
+  Config: configs/bic/resnet18-fast_mstar_b2inc2_30e.py
+  Metadata:
+    Options: {validation: 0.2, model.distillers.separation.margin: 0.2}
+    Seconds: 320
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz, AVX512, 1 threads
+    Measured At Commit: b07a241
+  Results:
+  - Task: Image Classification
+    Dataset: MSTAR, validation
+    Metrics: {Average accuracy: 98.87, Last accuracy: 97.37}
+- Name: choices/bic-fast, wider shifts
+  In Collection: Hybrid loss
+  Config: configs/bic/resnet18-fast_mstar_b2inc2_30e.py
+  Metadata:
+    Options: {validation: 0.2, train_dataloader.dataset.pipeline.1.size: 78}
+    Seconds: 279
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz, AVX512, 1 threads
+    Measured At Commit: b07a241
+  Results:
+  - Task: Image Classification
+    Dataset: MSTAR, validation
+    Metrics: {Average accuracy: 93.68, Last accuracy: 89.49}
+- Name: choices/bic-fast, held-out offset
+  In Collection: Hybrid loss
+  Config: configs/bic/resnet18-fast_mstar_b2inc2_30e.py
+  Metadata:
+    Options: {validation: 0.2, train_dataloader.dataset.reserve: 2, steps.correction.data: reserved}
+    Seconds: 281
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz, AVX512, 1 threads
+    Measured At Commit: b07a241
+  Results:
+  - Task: Image Classification
+    Dataset: MSTAR, validation
+    Metrics: {Average accuracy: 96.43, Last accuracy: 91.74}
+- Name: choices/bic-fast, offset alone
+  In Collection: Hybrid loss
+  Config: configs/bic/resnet18-fast_mstar_b2inc2_30e.py
+  Metadata:
+    Options: {validation: 0.2, steps.correction.align: false}
+    Seconds: 359
+    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz, AVX512, 1 threads
+    Measured At Commit: b07a241
+  Results:
+  - Task: Image Classification
+    Dataset: MSTAR, validation
+    Metrics: {Average accuracy: 98.36, Last accuracy: 97.19}
 Quoted:
 - Table: '2'
   Task: Image Classification

@@ -244,3 +244,15 @@ def test_an_old_class_is_solved_without_the_background_in_which_it_may_lie_unlab
     solved = solve(memory, 2)
     assert solved['targets'].diagonal().tolist() == pytest.approx([100 / 101] * 2, abs=1e-4)
     assert solved['backgrounds'][:, 0].tolist() == pytest.approx([0, 900 / 1001], abs=1e-4)
+
+
+def test_the_verifier_cannot_rule_out_a_class_that_the_recogniser_is_sure_of():
+    boxes, features = BoxClassifier(4, 2, 512, 512), torch.rand(1, 13)
+    embeddings = boxes.embed(torch.rand(1, 1, 64, 64))
+    box, chip = boxes.verifier_rows(features)[0], boxes.recogniser(embeddings)[0]
+    # The verifier gives all its evidence to the second class, and the recogniser to the first.
+    boxes.targets[1] = boxes.checked[0] = boxes.checked[1] = box / box.square().sum()
+    boxes.types[0] = chip / chip.square().sum()
+    evidence, factors = boxes.verify(features)
+    first, second = (factors * boxes.recognise(embeddings, evidence)[0])[0]
+    assert first > 0.4 > 0.1 > second

@@ -27,6 +27,9 @@ VERIFIER_PENALTY, RECOGNISER_PENALTY = 1.0, 0.1
 EARLIER_BACKGROUND = 0.5
 #: This much evidence for background is assumed everywhere, so an unfamiliar box scores low.
 PRIOR_BACKGROUND = 0.5
+#: The verifier confuses similar classes, so it must not rule one out. A class gets this share of
+#: the others' evidence against background, and this much extra evidence against the others.
+OTHER_CLASSES, PRIOR_EVIDENCE = 0.1, 0.1
 #: A class scores less where under this share of the similar examples came with it or later.
 WELL_CHECKED = 0.75
 #: A rare class is outweighed by background. A gain lifts its examples' mean evidence to this.
@@ -108,7 +111,8 @@ class BoxClassifier(nn.Module):
         scores = self.verifier_rows(features) @ weights.T
         targets, background, checked = scores.split(len(self.targets), 1)
         evidence = F.softplus(40 * targets) / 40 + 1e-4
-        share = evidence / (evidence + background.clamp(min=0) + PRIOR_BACKGROUND)
+        pooled = evidence + OTHER_CLASSES * (evidence.sum(1, keepdim=True) - evidence)
+        share = pooled / (pooled + background.clamp(min=0) + PRIOR_BACKGROUND)
         # A head is unreliable on a kind of clutter that only earlier lessons showed.
         trust = (checked / WELL_CHECKED).clamp(0.02, 1) ** 2
         # The root gives the verifier the same weight in a score as the head and the refiner.
@@ -118,7 +122,8 @@ class BoxClassifier(nn.Module):
         """N×C probabilities, given that each box is a target, and N familiarities."""
         scores = self.recogniser(embeddings) @ self.types.T
         familiarity = FAMILIARITY_SCALE * (scores.amax(1) - UNKNOWN_BELOW)
-        return (RECOGNISER_SCALE * scores + evidence.log()).softmax(1), familiarity
+        logits = RECOGNISER_SCALE * scores + (evidence + PRIOR_EVIDENCE).log()
+        return logits.softmax(1), familiarity
 
 
 def solve(memory: Mapping[str, Any], num_classes: int) -> dict[str, Tensor]:
