@@ -189,7 +189,7 @@ Models:
   Metadata:
     Options: {validation: 0.2}
     Seconds: 277
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz, AVX512, 1 threads
+    Training Resources: Xeon at 2 GHz, 1 thread
     Measured At Commit: b07a241
   Results:
   - Task: Image Classification
@@ -201,7 +201,7 @@ Models:
   Metadata:
     Options: {validation: 0.2, model.distillers.separation.margin: 0.2}
     Seconds: 320
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz, AVX512, 1 threads
+    Training Resources: Xeon at 2 GHz, 1 thread
     Measured At Commit: b07a241
   Results:
   - Task: Image Classification
@@ -213,7 +213,7 @@ Models:
   Metadata:
     Options: {validation: 0.2, train_dataloader.dataset.pipeline.1.size: 78}
     Seconds: 279
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz, AVX512, 1 threads
+    Training Resources: Xeon at 2 GHz, 1 thread
     Measured At Commit: b07a241
   Results:
   - Task: Image Classification
@@ -225,7 +225,7 @@ Models:
   Metadata:
     Options: {validation: 0.2, train_dataloader.dataset.reserve: 2, steps.correction.data: reserved}
     Seconds: 281
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz, AVX512, 1 threads
+    Training Resources: Xeon at 2 GHz, 1 thread
     Measured At Commit: b07a241
   Results:
   - Task: Image Classification
@@ -237,7 +237,7 @@ Models:
   Metadata:
     Options: {validation: 0.2, steps.correction.align: false}
     Seconds: 359
-    Training Resources: Intel(R) Xeon(R) Processor @ 2.00GHz, AVX512, 1 threads
+    Training Resources: Xeon at 2 GHz, 1 thread
     Measured At Commit: b07a241
   Results:
   - Task: Image Classification
