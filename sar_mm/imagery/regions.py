@@ -114,11 +114,16 @@ class _Layer:
         return _polygons_in(shapely.intersection(_repaired(near), frame))
 
     def in_pixels(self, scene: Scene) -> list[shapely.Polygon]:
+        def to_pixels(points: np.ndarray) -> np.ndarray:
+            # Rounding can differ between rows, and a ring's two ends must stay exactly equal.
+            distinct, places = np.unique(points, axis=0, return_inverse=True)
+            return scene.from_wgs84(distinct, self.crs)[places.ravel()]
+
         found: list[shapely.Polygon] = []
         for bounds in self._frames(scene):
             piece = max(bounds[2] - bounds[0], bounds[3] - bounds[1]) / PIECES
             parts = shapely.segmentize(self.within(bounds), piece)
-            parts = shapely.transform(parts, lambda points: scene.from_wgs84(points, self.crs))
+            parts = shapely.transform(parts, to_pixels)
             points, owners = shapely.get_coordinates(parts, return_index=True)
             found += list(_repaired(np.delete(parts, owners[np.isnan(points[:, 0])])))
         return found

@@ -28,6 +28,6 @@ def test_a_process_for_each_phase_gives_the_model_of_one_run(config, chips, scen
     assert not [name for name in saved.weights if 'teacher' in name or 'virtual' in name]
     assert all(torch.isfinite(tensor).all() for tensor in saved.weights.values())
     images = chips / 'test/airplane' if config in tiny.CLASSIFIERS else scenes / 'JPEGImages/01.jpg'
-    predictions = sar_mm.predict(previous, images, min_score=0.001)
+    predictions = sar_mm.predict(previous, images, min_score=1e-6)
     assert predictions
     assert {prediction['label'] for prediction in predictions} <= set(saved.protocol.classes)

@@ -53,7 +53,13 @@ def test_any_format_and_system_selects_the_same_pixels(
     ring = shapely.Point(20, 20).buffer(22) - shapely.Point(20, 20).buffer(6)
     with Scene(write_tiff(speckle, **PLACEMENTS[placement])) as scene:
         placed = shapely.transform(
-            ring, lambda xy: np.transpose(warp.transform('EPSG:4326', crs, *scene.to_wgs84(xy).T))
+            ring,
+            # Point by point, so that both ends of a ring are rounded alike.
+            lambda xy: (
+                np.hstack(
+                    [warp.transform('EPSG:4326', crs, *scene.to_wgs84(one[None]).T) for one in xy]
+                ).T
+            ),
         )
         path = write_polygons([placed], name, crs)
         masked, area = Regions(mask=path).on(scene), Regions(area=path).on(scene)
