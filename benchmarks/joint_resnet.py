@@ -42,9 +42,10 @@ def fine_tuned(chips: Chips, steps: int, device: str) -> Any:
     """Each class is drawn equally often, since the score is a mean over classes."""
     torch.manual_seed(0)
     labels = torch.tensor(np.searchsorted(chips.classes, chips.names))
-    model = timm.create_model(
+    model: Any = timm.create_model(
         'resnet18.tv_in1k', pretrained=True, in_chans=1, num_classes=len(chips.classes)
-    ).to(device, memory_format=torch.channels_last)
+    )
+    model.to(device, memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-4, steps, pct_start=0.1)
     for batch in torch.multinomial(1 / labels.bincount()[labels], steps * BATCH, True).split(BATCH):
