@@ -31,6 +31,16 @@ RANDOM_ROWS = {
     'increment.optim_wrapper.optimizer.lr': 1e-3,
     FROZEN: [''],
 }
+BIC_CHOICES: dict[str, dict[str, Any]] = {
+    'as it is': {},
+    'margin 0.2': {'model.distillers.separation.margin': 0.2},
+    'wider shifts': {'train_dataloader.dataset.pipeline.1.size': 78},
+    'held-out offset': {
+        'train_dataloader.dataset.reserve': 2,
+        'steps.correction.data': 'reserved',
+    },
+    'offset alone': {'steps.correction.align': False},
+}
 #: By the second part of a config's name.
 DATASETS = {
     'mstar': 'MSTAR',
@@ -145,16 +155,7 @@ SUITES: dict[str, dict[str, Row]] = dict(
     },
     choices={
         f'bic-fast, {name}': Row(BIC, {'validation': 0.2, **changes})
-        for name, changes in {
-            'as it is': {},
-            'margin 0.2': {'model.distillers.separation.margin': 0.2},
-            'wider shifts': {'train_dataloader.dataset.pipeline.1.size': 78},
-            'held-out offset': {
-                'train_dataloader.dataset.reserve': 2,
-                'steps.correction.data': 'reserved',
-            },
-            'offset alone': {'steps.correction.align': False},
-        }.items()
+        for name, changes in BIC_CHOICES.items()
     },
     acd={
         'recommended': Row('recommended/classifier_acd_b4inc1'),
